@@ -1,0 +1,102 @@
+"""Edgewise from Python. Requests are checked before torch or MLflow loads, so a mistake is reported at once."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from edgewise.cluster.placement import has_cluster, require_cpus, usable_cpus
+from edgewise.console.progress import progress_display
+from edgewise.errors import UserError
+from edgewise.events import Note, Stage
+from edgewise.request.base import validate
+from edgewise.request.parsing import build_data_config, build_request, read_settings, settings_of
+from edgewise.request.queries import InferConfig
+from edgewise.request.schema import Device
+from edgewise.workspace import Workspace
+
+if TYPE_CHECKING:
+    from edgewise.inference.predictor import Predictor
+
+Values = Mapping[str, Any]
+Reference = str | os.PathLike[str]
+
+
+def train(
+    request: Values | Reference | None = None,
+    *,
+    resume: str | None = None,
+    workspace: str | None = None,
+    progress: bool = True,
+    verbose: bool = False,
+    **overrides: Any,
+) -> dict[str, Any]:
+    """Trains one model, and returns what `edgewise train --json` prints.
+
+    `request` is a mapping, or the path of a YAML or JSON file. Other keywords override it key by key:
+
+        train("cora.yaml", model="SAGE", train_config={"epochs": 50})
+    """
+    settings = read_settings(Path(request)) if isinstance(request, str | os.PathLike) else settings_of(request or {})
+    settings |= settings_of(overrides)
+    if resume is not None and settings:
+        raise UserError("A resumed run keeps its own request. Give the run id alone.")
+    place, checked = Workspace.open(workspace), None if resume else build_request(settings)
+    if checked is not None and not has_cluster(checked):
+        require_cpus(checked, usable_cpus(), "this machine")
+    with progress_display(progress) as listen:
+        listen(Stage("Starting"))
+        from edgewise.workflows.train import Training
+
+        training = Training(place, listen, verbose)
+        return training.start(checked) if checked else training.resume(resume or "")
+
+
+def load_data(
+    data: Values | None = None,
+    *,
+    name: str | None = None,
+    workspace: str | None = None,
+    progress: bool = True,
+    **keys: Any,
+) -> dict[str, Any]:
+    """Validates and registers a data set, given by the keys of a request's `data`."""
+    config = build_data_config({**(data or {}), **keys})
+    if config.path is None and config.edges is None:
+        raise UserError("Say what to load: data.path=FOLDER_OR_SMILES_TABLE, or data.edges=FILE.")
+    place = Workspace.open(workspace)
+    with progress_display(progress) as listen:
+        listen(Stage("Loading data"))
+        from edgewise.data.catalog import Catalog
+
+        loaded = Catalog(place).load(config, name=name)
+        for note in loaded.notes:
+            listen(Note(note))
+    return {"success": True, **loaded.entry.model_dump(), "notes": loaded.notes}
+
+
+def load_model(
+    model: Reference, *, data: Values | None = None, device: Device = "auto", workspace: str | None = None
+) -> "Predictor":
+    """Opens a model for many queries: `load_model(model_id).infer({"nodes": ["17"]})`.
+
+    `model` is a model id, `NAME@ALIAS`, an MLflow URI or an exported folder. `data` replaces its own graph.
+    """
+    place, config = Workspace.open(workspace), build_data_config(data) if data else None
+    from edgewise.data.catalog import Catalog
+    from edgewise.tracking.locating import locate
+
+    return locate(os.fspath(model), place).predictor(device, Catalog(place).load(config) if config else None)
+
+
+def infer(
+    model: Reference,
+    query: Values | None = None,
+    infer_config: Values | None = None,
+    *,
+    data: Values | None = None,
+    workspace: str | None = None,
+) -> dict[str, Any]:
+    """Answers one query, as `edgewise infer --json` does."""
+    config = validate(InferConfig, {} if infer_config is None else infer_config, "infer_config")
+    return load_model(model, data=data, device=config.device, workspace=workspace).infer(query, infer_config)

@@ -1,0 +1,64 @@
+"""`train` and `infer`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgewise import api
+from edgewise.cli.invocation import Invocation, Json, ModelReference, Verbose, WorkspaceName
+from edgewise.console import tables
+from edgewise.request.parsing import Settings, data_values, parse_json, parse_overrides, read_settings
+
+
+def request_settings(arguments: list[str]) -> Settings:
+    """An optional request file, and then overrides."""
+    if arguments and ("=" not in arguments[0] or Path(arguments[0]).is_file()):
+        return read_settings(Path(arguments[0])) | parse_overrides(arguments[1:])
+    return parse_overrides(arguments)
+
+
+def train(
+    context: typer.Context,
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[REQUEST] [key.path=value ...]")] = None,
+    resume: Annotated[str | None, typer.Option(metavar="RUN_ID", help="Continue a run that did not finish.")] = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+    workspace: WorkspaceName = None,
+) -> None:
+    """Train, evaluate and track one model.
+
+    REQUEST is a YAML or JSON file. Overrides alone are enough:
+
+    \b
+      edgewise train task=node_classification data.nodes=accounts.csv \\
+          data.edges=payments.csv data.label_columns=is_fraud
+    """
+    call: Invocation = context.obj
+    result = api.train(
+        request_settings(arguments or []), resume=resume, workspace=call.workspace_name, verbose=call.verbose
+    )
+    call.show(result, tables.training_result)
+
+
+def infer(
+    context: typer.Context,
+    model: ModelReference,
+    overrides: Annotated[list[str] | None, typer.Argument(metavar="[data.key=value ...]")] = None,
+    query: Annotated[str, typer.Option(metavar="JSON", help="What to answer.")] = "{}",
+    config: Annotated[str, typer.Option(metavar="JSON", help="The infer_config.")] = "{}",
+    as_json: Json = False,
+    verbose: Verbose = False,
+    workspace: WorkspaceName = None,
+) -> None:
+    """Answer a query with a trained model.
+
+    \b
+      --query '{"nodes": ["17", "42"]}'          node and embedding models
+      --query '{"source_node": "17", "topk": 5}' link models
+      --query '{"smiles": ["CCO"]}'              graph models
+    """
+    call: Invocation = context.obj
+    asked = parse_json(query, "--query"), parse_json(config, "--config")
+    data = data_values(parse_overrides(overrides or []))
+    call.show(api.infer(model, *asked, data=data, workspace=call.workspace_name), tables.reply)

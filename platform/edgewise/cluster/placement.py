@@ -1,0 +1,71 @@
+"""Where a run goes and what each worker gets. It needs neither torch nor Ray, so a refusal is prompt."""
+
+import os
+import sys
+from dataclasses import dataclass
+
+import psutil
+
+from edgewise.errors import UserError
+from edgewise.request.schema import Request
+
+
+@dataclass(frozen=True)
+class Capacity:
+    cpus: float
+    gpus: float
+    name: str
+
+
+@dataclass(frozen=True)
+class WorkerShare:
+    cpus: float
+    gpus: int
+
+    @property
+    def threads(self) -> int:
+        return max(1, int(self.cpus))
+
+
+def cluster_address(request: Request) -> str | None:
+    return request.resources.address or os.environ.get("RAY_ADDRESS") or None
+
+
+def has_cluster(request: Request) -> bool:
+    """Whether the user has named a cluster, or connected this process to one."""
+    is_connected = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+    return request.resources.runner != "local" and (is_connected or cluster_address(request) is not None)
+
+
+def uses_ray(request: Request) -> bool:
+    resources = request.resources
+    return resources.runner == "ray" or resources.workers > 1 or resources.max_failures > 0 or has_cluster(request)
+
+
+def usable_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else psutil.cpu_count() or 1
+
+
+def require_cpus(request: Request, available: float, owner: str) -> None:
+    workers, each = request.resources.workers, request.resources.cpus_per_worker or 1
+    if workers * each > available:
+        raise UserError(
+            f"resources: {workers} × {each:g} CPUs are asked for, but {owner} has {available:g}. "  # noqa: RUF001
+            "Lower resources.workers or resources.cpus_per_worker."
+        )
+
+
+def share_of(request: Request, capacity: Capacity) -> WorkerShare:
+    resources, device = request.resources, request.algo_config.device
+    require_cpus(request, capacity.cpus, capacity.name)
+    gpus = resources.gpus_per_worker
+    if gpus is not None and device != "auto" and gpus != (device == "cuda"):
+        raise UserError(f"algo_config.device is {device!r}, but resources.gpus_per_worker is {gpus}. Drop one of them.")
+    if gpus is None:
+        gpus = int(device == "cuda" or (device == "auto" and capacity.gpus > 0))
+    if resources.workers * gpus > capacity.gpus:
+        raise UserError(
+            f"The request needs {resources.workers * gpus} GPU(s), but {capacity.name} has {capacity.gpus:g}. "
+            "Ask for fewer workers, or set algo_config.device=cpu and leave resources.gpus_per_worker out."
+        )
+    return WorkerShare(resources.cpus_per_worker or capacity.cpus // resources.workers, gpus)

@@ -1,0 +1,76 @@
+"""Runs the loop where the request says: in this process, or on Ray."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+import torch
+
+from edgewise.cluster.placement import (
+    Capacity,
+    WorkerShare,
+    cluster_address,
+    has_cluster,
+    share_of,
+    usable_cpus,
+    uses_ray,
+)
+from edgewise.events import Listener, Stage
+from edgewise.inference.devices import choose_device
+from edgewise.request.schema import Request
+from edgewise.tasks.contract import Assignment
+from edgewise.training.checkpoint import CHECKPOINT, Checkpoint
+from edgewise.training.context import Context
+from edgewise.training.loop import fit
+
+# At Ray's default of 2 s, each checkpoint would hold all workers for that long.
+_TRAIN_SWITCHES = {"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2"}
+
+
+@dataclass(frozen=True)
+class Runner:
+    name: str
+    share: WorkerShare
+    fit: Callable[[Assignment, Path, Listener], Checkpoint]
+    """Takes the folder for checkpoints, and goes on from one that is there."""
+
+
+def machine_capacity() -> Capacity:
+    return Capacity(usable_cpus(), torch.cuda.device_count(), "this machine")
+
+
+@contextmanager
+def open_runner(request: Request, listen: Listener, verbose: bool) -> Iterator[Runner]:
+    if not uses_ray(request):
+        share = share_of(request, machine_capacity())
+        yield Runner("local", share, partial(_fit_here, share))
+        return
+    listen(Stage("Joining the Ray cluster" if has_cluster(request) else "Starting Ray"))
+    from edgewise.cluster.ray_train import cluster_capacity, fit_on_ray
+    from edgewise.cluster.session import ray_session
+
+    with mock.patch.dict(os.environ, _TRAIN_SWITCHES), ray_session(cluster_address(request), verbose) as session:
+        share = share_of(request, cluster_capacity())
+        if session.scratch is None and request.resources.cpus_per_worker is None:
+            # A shared cluster's CPUs are not this run's to divide up.
+            share = WorkerShare(1, share.gpus)
+        yield Runner(
+            "ray", share, lambda assignment, folder, report: fit_on_ray(assignment, share, session, folder, report)
+        )
+
+
+def _fit_here(share: WorkerShare, assignment: Assignment, folder: Path, report: Listener) -> Checkpoint:
+    previous = Checkpoint.read(folder) if (folder / CHECKPOINT).exists() else None
+    device, threads = choose_device("cuda" if share.gpus else "cpu"), torch.get_num_threads()
+    if assignment.request.resources.cpus_per_worker is not None:
+        torch.set_num_threads(share.threads)
+    try:
+        return fit(
+            assignment, Context(device, resume_from=previous, report=report, save=lambda state: state.write(folder))
+        )
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,133 @@
+"""A connection to Ray for the length of a block: to the user's cluster, or to one that lives just as long."""
+
+import logging
+import os
+import secrets
+import shutil
+import signal
+import site
+import socket
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+from urllib.parse import urlsplit
+
+import psutil
+import ray
+from ray._private import ray_constants
+
+from edgewise.cluster.placement import usable_cpus
+from edgewise.errors import UserError
+
+_LOOPBACK_INTERFACE = socket.if_indextoname(1)
+EMBEDDED_SWITCHES = {
+    # Despite the name, this is what keeps a node on loopback, on Linux too.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "GLOO_SOCKET_IFNAME": _LOOPBACK_INTERFACE,
+    "NCCL_SOCKET_IFNAME": _LOOPBACK_INTERFACE,
+    "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",
+    "RAY_worker_niceness": "0",
+    # Ray reads one token for the life of a process.
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),
+}
+_CONNECT_TIMEOUT_S = 5
+
+
+@dataclass(frozen=True)
+class Session:
+    scratch: Path | None
+    """A folder that all workers see and that ends with the cluster. Only an embedded cluster has one."""
+
+
+def isolated_home(folder: Path) -> dict[str, str]:
+    """Ray asks cloud metadata services where it is, unless its home has a cluster file. This makes such a home."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    cache = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
+    return {"HOME": str(folder), "PYTHONUSERBASE": site.getuserbase(), "XDG_CACHE_HOME": cache}
+
+
+@contextmanager
+def ray_session(address: str | None, verbose: bool) -> Iterator[Session]:
+    if ray.is_initialized():
+        yield Session(None)
+        return
+    logs = {"logging_level": logging.INFO if verbose else logging.ERROR, "log_to_driver": verbose}
+    with ExitStack() as stack:
+        # ray.init installs a handler of its own.
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+        yield stack.enter_context(_connected(address, logs) if address else _embedded(logs))
+
+
+@contextmanager
+def _connected(address: str, logs: Mapping[str, object]) -> Iterator[Session]:
+    try:
+        if address != "auto":
+            # Ray itself would retry for minutes.
+            target = urlsplit(address if "://" in address else f"//{address}")
+            socket.create_connection((target.hostname, target.port or 6379), _CONNECT_TIMEOUT_S).close()
+        ray.init(address, **logs)  # type: ignore[arg-type]
+    except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
+        raise UserError(
+            f"Cannot join the Ray cluster at {address}: {error}. Check resources.address or RAY_ADDRESS."
+        ) from None
+    try:
+        yield Session(None)
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _embedded(logs: Mapping[str, object]) -> Iterator[Session]:
+    # Short, because socket paths inside it may not pass 107 bytes.
+    scratch = Path(tempfile.mkdtemp(prefix="ew-", dir="/tmp" if len(tempfile.gettempdir()) > 24 else None))
+    marker = {"EDGEWISE_CLUSTER": scratch.name}
+    # The constant is patched too, since Ray has read its variable already.
+    with mock.patch.dict(os.environ, EMBEDDED_SWITCHES), mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
+        try:
+            with mock.patch.dict(os.environ, isolated_home(scratch / "home") | marker):
+                ray.init("local", num_cpus=usable_cpus(), include_dashboard=False, _temp_dir=str(scratch), **logs)  # type: ignore[arg-type]
+            yield Session(scratch)
+        finally:
+            with _uninterrupted():
+                processes = _started_by(marker)
+                ray.shutdown()
+                _end([*processes, *_started_by(marker)])
+                shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _started_by(marker: Mapping[str, str]) -> list[psutil.Process]:
+    """Children of this process that belong to the cluster, and all that they started in turn."""
+    found = []
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if marker.items() <= child.environ().items():
+                found += [child, *child.children(recursive=True)]
+    return found
+
+
+def _end(processes: list[psutil.Process]) -> None:
+    """Workers notice only after some seconds that their node is gone."""
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """A second Ctrl-C must not cut the clean-up short."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)

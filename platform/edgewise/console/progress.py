@@ -1,0 +1,74 @@
+"""A live bar in a terminal, and a line now and then in a log."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.status import Status
+from rich.text import Text
+
+from edgewise.events import EpochDone, Event, Listener, Note, Stage, ignore
+
+_LOG_EVERY_S = 10
+_HEADLINE_METRICS = ("val_auc", "val_acc", "val_rmse")
+
+
+class _Display:
+    def __init__(self, console: Console) -> None:
+        self.console = console
+        self._live: Progress | Status | None = None
+        self._logged_at = 0.0
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Note):
+            self.console.print(Text(f"· {event.text}", "dim"), soft_wrap=True)
+        elif isinstance(event, Stage):
+            self._stage(event)
+        else:
+            self._epoch(event)
+
+    def close(self) -> None:
+        if self._live is not None:
+            self._live.stop()
+            self._live = None
+
+    def _stage(self, stage: Stage) -> None:
+        self.close()
+        if self.console.is_interactive:
+            self._live = self.console.status(Text(stage.text))
+            self._live.start()
+        else:
+            self.console.print(Text(stage.text), soft_wrap=True)
+
+    def _epoch(self, event: EpochDone) -> None:
+        shown = ["train_loss", *[name for name in _HEADLINE_METRICS if name in event.metrics][:1]]
+        figures = "  ".join(f"{name} {event.metrics[name]:.4f}" for name in shown)
+        if not self.console.is_interactive:
+            if time.monotonic() - self._logged_at > _LOG_EVERY_S or event.epoch == event.epochs:
+                self._logged_at = time.monotonic()
+                self.console.print(Text(f"Epoch {event.epoch}/{event.epochs}  {figures}"), soft_wrap=True)
+            return
+        if not isinstance(self._live, Progress):
+            self.close()
+            columns = (
+                "Epoch",
+                MofNCompleteColumn(),
+                BarColumn(24),
+                TimeRemainingColumn(),
+                TextColumn("{task.description}"),
+            )
+            self._live = Progress(*columns, console=self.console)
+            self._live.add_task(figures, total=event.epochs)
+            self._live.start()
+        self._live.update(self._live.task_ids[0], completed=event.epoch, description=figures)
+
+
+@contextmanager
+def progress_display(enabled: bool = True) -> Iterator[Listener]:
+    display = _Display(Console(stderr=True, highlight=False))
+    try:
+        yield display if enabled else ignore
+    finally:
+        display.close()

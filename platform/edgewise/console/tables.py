@@ -1,0 +1,83 @@
+"""Results for people to read. Every cell is `Text`, so that a user's `[red]` is never taken for markup."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from edgewise.request.base import dotted_items
+
+_MOST_ROWS = 50
+_MOST_LIST_ITEMS = 6
+
+
+def _format(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e6 else f"{value:.3g}"
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} {_format(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        separator = "\n" if value and isinstance(value[0], Mapping) else ", "
+        rest = [f"… {len(value)} in all"] if len(value) > _MOST_LIST_ITEMS else []
+        return separator.join([*map(_format, value[:_MOST_LIST_ITEMS]), *rest])
+    # Control characters in an id would reach the terminal as commands.
+    return (
+        "" if value is None else re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: json.dumps(found[0])[1:-1], str(value))
+    )
+
+
+def rows_table(rows: Sequence[Mapping[str, Any]]) -> RenderableType:
+    shown = rows[:_MOST_ROWS]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    names = list(dict.fromkeys(name for row in shown for name in row))
+    for name in names:
+        table.add_column(Text(name), overflow="fold", min_width=34 if name == "model_id" else None)
+    for row in shown:
+        table.add_row(*(Text(_format(row.get(name))) for name in names))
+    if len(rows) > len(shown):
+        return Group(table, Text(f"… and {len(rows) - len(shown):,} more rows. --json prints all.", "dim"))
+    return table if rows else Text("Nothing to show.", "dim")
+
+
+def facts_table(facts: Mapping[str, Any]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim")
+    table.add_column(overflow="fold")
+    for name, value in dotted_items(facts):
+        table.add_row(Text(name), Text(_format(value)))
+    return table
+
+
+def training_result(result: Mapping[str, Any]) -> RenderableType:
+    by_metric: dict[str, dict[str, Any]] = {}
+    for key, value in result["metrics"].items():
+        part, _, name = key.partition("_")
+        by_metric.setdefault(name, {"metric": name + " *" * (name == result["metric"])})[part] = value
+    rows = sorted(by_metric.values(), key=lambda row: not row["metric"].endswith("*"))
+    split = result["split"]
+    facts = {
+        "epoch": f"{result['best_epoch']} of {result['trained_epochs']}" + ", chosen by *" * bool(result["metric"]),
+        "split": f"{split['method']}: {split['train']:,} train, {split['val']:,} val, {split['test']:,} test",
+        "model_id": result["model_id"],
+        "run_id": result["run_id"],
+    }
+    parts = [part for part in ("metric", "train", "val", "test") if any(part in row for row in rows)]
+    title = Text(f"{result['model']} for {result['task']}, in {result['seconds']:.1f} s", "bold")
+    return Group(
+        title, "", rows_table([{part: row.get(part) for part in parts} for row in rows]), "", facts_table(facts)
+    )
+
+
+def reply(answer: Mapping[str, Any]) -> RenderableType:
+    parts = [rows_table(answer["embeddings"] if "embeddings" in answer else answer["predictions"])]
+    if "splits" in answer:
+        parts += ["", rows_table([{"split": name, **figures} for name, figures in answer["splits"].items()])]
+    if "evaluation" in answer:
+        figures = {name: value for name, value in answer["evaluation"].items() if type(value) in (int, float)}
+        parts += ["", facts_table(figures)]
+    return Group(*parts)

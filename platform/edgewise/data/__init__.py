@@ -1,0 +1,1 @@
+"""Data sets: how they are read, stored, split, turned into features and cut into batches."""

@@ -1,0 +1,75 @@
+"""Builds edge sets and sets of graphs in one canonical form, whatever they were read from."""
+
+import numpy as np
+import pyarrow as pa
+
+from edgewise.data.dataset import Columns, Dataset, EdgeSet, GraphSet, NodeSet, items_table, numbered_ids
+from edgewise.errors import UserError
+
+
+def build_edges(
+    sources: np.ndarray,
+    targets: np.ndarray,
+    *,
+    directed: bool,
+    weights: np.ndarray | None = None,
+    features: Columns | None = None,
+    parts: np.ndarray | None = None,
+    merge: bool = True,
+) -> EdgeSet:
+    """Sorted by endpoints, so that row order changes nothing. Merged repeats add their weights."""
+    if not directed:
+        sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
+    keys = (sources.astype(np.uint64) << np.uint64(33)) | (targets.astype(np.uint64) << np.uint64(2))
+    if parts is not None:
+        # Rows of different parts stay apart: a held-out row must not add to a training edge's weight.
+        keys |= (parts + 1).astype(np.uint64)
+    kept = np.argsort(keys, kind="stable")
+    weights = None if weights is None else weights[kept]
+    if merge and len(kept):
+        firsts = np.flatnonzero(np.r_[True, np.diff(keys[kept]) != 0])
+        kept, weights = kept[firsts], None if weights is None else np.add.reduceat(weights, firsts)
+    table = items_table(
+        source=sources[kept].astype(np.int32),
+        target=targets[kept].astype(np.int32),
+        weight=None if weights is None else weights.astype(np.float32),
+        features={name: column.take(kept) for name, column in (features or {}).items()},
+        parts=None if parts is None else parts[kept],
+    )
+    return EdgeSet(table, directed)
+
+
+def build_graph_set(
+    node_counts: np.ndarray,
+    node_features: Columns,
+    edges: EdgeSet,
+    *,
+    ids: pa.Array | None = None,
+    smiles: pa.Array | None = None,
+    labels: Columns | None = None,
+    parts: np.ndarray | None = None,
+    metric: str | None = None,
+) -> Dataset:
+    """Each member's nodes are consecutive, and `edges` numbers them across all members."""
+    if (empty := np.flatnonzero(node_counts == 0)).size:
+        raise UserError(f"Graph {empty[0]} has no nodes. Remove it from the data.")
+    membership = np.repeat(np.arange(len(node_counts), dtype=np.int32), node_counts)
+    sources, targets = edges.numbers("source"), edges.numbers("target")
+    require_nodes(edges, len(membership))
+    if (crossing := np.flatnonzero(membership[sources] != membership[targets])).size:
+        raise UserError(f"An edge of graph {membership[sources[crossing[0]]]} ends in another graph.")
+    graphs = items_table(
+        id=numbered_ids(len(node_counts)) if ids is None else ids,
+        node_count=node_counts.astype(np.int32),
+        smiles=smiles,
+        labels=labels,
+        parts=parts,
+    )
+    return Dataset.of(NodeSet(items_table(graph=membership, features=node_features)), edges, GraphSet(graphs), metric)
+
+
+def require_nodes(edges: EdgeSet, node_count: int) -> None:
+    """Kernels do not check bounds, so every reader of numbered nodes must."""
+    for ends in (edges.numbers("source"), edges.numbers("target")):
+        if (outside := ends[(ends < 0) | (ends >= node_count)]).size:
+            raise UserError(f"An edge names node {outside[0]}, but the nodes are numbered 0 to {node_count - 1}.")

@@ -1,0 +1,200 @@
+"""The one graph type: node sets and edge sets by type, each an Arrow table.
+
+A set of many small graphs is one disconnected graph, plus a table that says where each member's nodes are.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from edgewise.kernels.indexing import offsets_of, take_rows
+
+Columns = Mapping[str, pa.Array]
+Level = Literal["nodes", "edges", "graphs"]
+NODE, EDGE = "node", "edge"
+"""The names of the only node set and the only edge set of a plain graph."""
+
+
+class Part(IntEnum):
+    NONE = -1
+    TRAIN = 0
+    VAL = 1
+    TEST = 2
+
+
+def items_table(
+    *, features: Columns | None = None, labels: Columns | None = None, parts: np.ndarray | None = None, **core: Any
+) -> pa.Table:
+    """Prefixes keep the user's column names apart from the core ones. `parts` holds a row for each stored split."""
+    columns = {name: values for name, values in core.items() if values is not None}
+    columns |= {f"feature:{name}": values for name, values in (features or {}).items()}
+    columns |= {f"label:{name}": values for name, values in (labels or {}).items()}
+    if parts is not None:
+        columns |= {f"part:{index}": row.astype(np.int8) for index, row in enumerate(np.atleast_2d(parts))}
+    return pa.table(columns).combine_chunks()
+
+
+def numbered_ids(count: int) -> pa.Array:
+    return pa.array(np.arange(count)).cast(pa.large_string())
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    table: pa.Table
+
+    @property
+    def count(self) -> int:
+        return self.table.num_rows
+
+    @property
+    def ids(self) -> pa.Array:
+        return self.column("id")
+
+    @property
+    def features(self) -> Columns:
+        return self._prefixed("feature:")
+
+    @property
+    def labels(self) -> Columns:
+        return self._prefixed("label:")
+
+    @property
+    def stored_splits(self) -> list[np.ndarray]:
+        return [column.to_numpy() for column in self._prefixed("part:").values()]
+
+    def has(self, name: str) -> bool:
+        return name in self.table.column_names
+
+    def column(self, name: str) -> pa.Array:
+        column = self.table[name]
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+    def numbers(self, name: str) -> np.ndarray:
+        return self.column(name).to_numpy(zero_copy_only=False)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, table=self.table.take(rows))
+
+    def with_columns(self, columns: dict[str, Any]) -> Self:
+        return replace(
+            self, table=pa.table(dict(zip(self.table.column_names, self.table.columns, strict=True)) | columns)
+        )
+
+    def without(self, *prefixes: str) -> Self:
+        kept = [name for name in self.table.column_names if not name.startswith(prefixes)]
+        return replace(self, table=self.table.select(kept))
+
+    def _prefixed(self, prefix: str) -> Columns:
+        names = self.table.column_names
+        return {name.removeprefix(prefix): self.column(name) for name in names if name.startswith(prefix)}
+
+
+@dataclass(frozen=True, eq=False)
+class NodeSet(Items):
+    """Core columns: `id` and `listed` (false if only edges name the node), or `graph` in a set of graphs."""
+
+    @property
+    def listed(self) -> np.ndarray:
+        return self.numbers("listed") if self.has("listed") else np.ones(self.count, bool)
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeSet(Items):
+    """Core columns: `source`, `target` and perhaps `weight`. An undirected edge is stored once."""
+
+    directed: bool = False
+    source_type: str = NODE
+    target_type: str = NODE
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        return self.numbers("weight") if self.has("weight") else None
+
+
+@dataclass(frozen=True, eq=False)
+class GraphSet(Items):
+    """Core columns: `id`, `node_count` and perhaps `smiles`."""
+
+    @cached_property
+    def node_offsets(self) -> np.ndarray:
+        return offsets_of(self.numbers("node_count"))
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    node_sets: Mapping[str, NodeSet]
+    edge_sets: Mapping[str, EdgeSet]
+    graphs: GraphSet | None = None
+    metric: str | None = None
+    """The metric that a benchmark is ranked by."""
+
+    @classmethod
+    def of(cls, nodes: NodeSet, edges: EdgeSet, graphs: GraphSet | None = None, metric: str | None = None) -> Self:
+        return cls({NODE: nodes}, {EDGE: edges}, graphs, metric)
+
+    @property
+    def nodes(self) -> NodeSet:
+        return self.node_sets[NODE]
+
+    @property
+    def edges(self) -> EdgeSet:
+        return self.edge_sets[EDGE]
+
+    @property
+    def node_count(self) -> int:
+        return sum(nodes.count for nodes in self.node_sets.values())
+
+    @cached_property
+    def endpoints(self) -> np.ndarray:
+        """Sources and targets, [2, edges]."""
+        return np.stack([self.edges.numbers("source"), self.edges.numbers("target")]).astype(np.int64)
+
+    @property
+    def node_names(self) -> pa.Array:
+        return self.nodes.ids
+
+    def items(self, level: Level) -> Items:
+        if level == "graphs":
+            assert self.graphs is not None
+            return self.graphs
+        return self.nodes if level == "nodes" else self.edges
+
+    def with_nodes(self, nodes: NodeSet) -> Self:
+        return replace(self, node_sets={NODE: nodes})
+
+    def with_edges(self, edges: EdgeSet) -> Self:
+        return replace(self, edge_sets={EDGE: edges})
+
+    def without(self, *prefixes: str) -> Self:
+        return replace(
+            self,
+            node_sets={name: nodes.without(*prefixes) for name, nodes in self.node_sets.items()},
+            edge_sets={name: edges.without(*prefixes) for name, edges in self.edge_sets.items()},
+            graphs=self.graphs and self.graphs.without(*prefixes),
+        )
+
+    def keep_nodes(self, rows: np.ndarray) -> Self:
+        """The subgraph on these nodes, which must be in order."""
+        positions = np.full(self.node_count, -1, np.int32)
+        positions[rows] = np.arange(len(rows))
+        ends = positions[self.endpoints]
+        kept = np.flatnonzero((ends >= 0).all(axis=0))
+        edges = self.edges.take(kept).with_columns({"source": ends[0, kept], "target": ends[1, kept]})
+        return self.with_nodes(self.nodes.take(rows)).with_edges(edges)
+
+    def keep_graphs(self, rows: np.ndarray) -> Self:
+        """These members of a set of graphs, which must be in order."""
+        assert self.graphs is not None
+        _, nodes = take_rows(self.graphs.node_offsets, rows)
+        return replace(self.keep_nodes(nodes), graphs=self.graphs.take(rows))
+
+
+def positions_of(names: pa.Array, among: pa.Array) -> np.ndarray:
+    """Where each name is, or -1."""
+    return pc.index_in(names.cast(among.type), value_set=among).fill_null(-1).to_numpy().astype(np.int64)

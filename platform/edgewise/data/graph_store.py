@@ -1,0 +1,144 @@
+"""The narrow way into a graph: the whole of it, the neighbourhood of some nodes, or some member graphs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from edgewise.data.adjacency import Adjacency, Hop
+from edgewise.data.dataset import Dataset
+from edgewise.data.features import Features, Preprocessing
+from edgewise.data.matrix_columns import Matrix, as_dense
+from edgewise.kernels.indexing import take_rows
+from edgewise.kernels.keyed_random import random_key
+from edgewise.kernels.sampling import renumber, sample_entries
+from edgewise.kernels.sparse import Pattern, SparseMatrix
+
+NodeInput = Tensor | SparseMatrix
+ALL_NEIGHBOURS = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Subgraph:
+    """What an encoder reads. Its output has a row for each receiver of the last hop."""
+
+    features: NodeInput
+    feature_rows: SparseMatrix | None
+    """Spreads `features` over the nodes, when it holds only distinct rows."""
+    nodes: np.ndarray
+    """The first hop's senders, as nodes of the whole graph."""
+    hops: Sequence[Hop]
+    members: Pattern | None = None
+    """A row for each member graph, with its nodes as entries."""
+
+
+@dataclass(frozen=True, eq=False)
+class GraphStore:
+    adjacency: Adjacency
+    node_features: Features
+    edge_features: Features | None
+    member_offsets: np.ndarray | None
+    depth: int
+    device: torch.device
+
+    @classmethod
+    def open(cls, dataset: Dataset, preprocessing: Preprocessing, depth: int, device: torch.device) -> Self:
+        features = preprocessing.node_features(dataset), preprocessing.edge_features(dataset)
+        return cls(
+            Adjacency.incoming(dataset),
+            *features,
+            dataset.graphs.node_offsets if dataset.graphs else None,
+            depth,
+            device,
+        )
+
+    def without_edges(self, hidden: np.ndarray) -> Self:
+        store = replace(self, adjacency=self.adjacency.without_edges(hidden))
+        # The features are unchanged, so their tensors and transposes are shared.
+        vars(store).update(_all_features=self._all_features, _edge_table=self._edge_table)
+        return store
+
+    @cached_property
+    def whole(self) -> Subgraph:
+        adjacency, features = self.adjacency, self._all_features
+        nodes = np.arange(adjacency.node_count)
+        hop = self._hop(adjacency.offsets, adjacency.neighbours, slice(None), nodes)
+        hop.constant_input = features if isinstance(features, Tensor) else None
+        return Subgraph(features, self._feature_rows(nodes), nodes, [hop] * self.depth)
+
+    def around(self, nodes: np.ndarray, fanout: Sequence[int] = (ALL_NEIGHBOURS,), key: int = 0) -> Subgraph:
+        """What these distinct nodes need. A node's sample depends on `key`, never on the nodes beside it."""
+        adjacency, hops = self.adjacency, []
+        for distance in range(self.depth):
+            limit = fanout[min(distance, len(fanout) - 1)]
+            if limit == ALL_NEIGHBOURS:
+                offsets, entries = take_rows(adjacency.offsets, nodes)
+                boost = None
+            else:
+                offsets, entries = sample_entries(adjacency.offsets, nodes, limit, random_key(key, distance))
+                boost = np.repeat(np.maximum(adjacency.counts[nodes] / limit, 1), np.diff(offsets))
+            nodes, senders = renumber(nodes, adjacency.neighbours[entries], adjacency.node_count)
+            hops.append(self._hop(offsets, senders, entries, nodes, boost))
+        return Subgraph(self._gather(nodes), self._feature_rows(nodes), nodes, hops[::-1])
+
+    def members(self, graphs: np.ndarray) -> Subgraph:
+        assert self.member_offsets is not None
+        node_offsets, nodes = take_rows(self.member_offsets, graphs)
+        offsets, entries = take_rows(self.adjacency.offsets, nodes)
+        local = np.arange(len(nodes), dtype=np.int32)
+        senders = self.adjacency.neighbours[entries] + np.repeat(local - nodes, np.diff(offsets))
+        hop = self._hop(offsets, senders.astype(np.int32), entries, nodes)
+        members = Pattern(node_offsets, local, len(nodes), self.device)
+        return Subgraph(self._gather(nodes), self._feature_rows(nodes), nodes, [hop] * self.depth, members)
+
+    def _hop(
+        self,
+        offsets: np.ndarray,
+        senders: np.ndarray,
+        entries: np.ndarray | slice,
+        nodes: np.ndarray,
+        boost: np.ndarray | None = None,
+    ) -> Hop:
+        weights = boost
+        if self.adjacency.weights is not None:
+            weights = self.adjacency.weights[entries] * (1 if boost is None else boost)
+        hop = Hop(Pattern(offsets, senders, len(nodes), self.device), weights, self.adjacency.degrees[nodes])
+        if self.edge_features is not None:
+            edges = self.adjacency.edges[entries]
+            if self.edge_features.rows is not None:
+                hop.edge_table, hop.edge_rows = self._edge_table, self.edge_features.rows[edges]
+            else:
+                distinct, rows = np.unique(edges, return_inverse=True)
+                hop.edge_table, hop.edge_rows = self._dense(self.edge_features.matrix[distinct]), rows.astype(np.int32)
+        return hop
+
+    def _gather(self, nodes: np.ndarray) -> NodeInput:
+        features = self.node_features
+        return self._all_features if features.rows is not None else self._input(features.matrix[nodes])
+
+    def _feature_rows(self, nodes: np.ndarray) -> SparseMatrix | None:
+        features = self.node_features
+        if features.rows is None:
+            return None
+        return SparseMatrix.selecting(features.rows[nodes], features.matrix.shape[0], self.device)
+
+    @cached_property
+    def _all_features(self) -> NodeInput:
+        return self._input(self.node_features.matrix)
+
+    @cached_property
+    def _edge_table(self) -> Tensor | None:
+        features = self.edge_features
+        return self._dense(features.matrix) if features and features.rows is not None else None
+
+    def _input(self, matrix: Matrix) -> NodeInput:
+        return SparseMatrix.from_scipy(matrix, self.device) if sparse.issparse(matrix) else self._dense(matrix)
+
+    def _dense(self, matrix: Matrix) -> Tensor:
+        # torch refuses read-only memory, which is what a mapped file gives.
+        return torch.from_numpy(np.require(as_dense(matrix), np.float32, ["C", "W"])).to(self.device)

@@ -1,0 +1,106 @@
+"""The raw files of the Open Graph Benchmark (Hu et al., 2020). OGB's own loaders prompt, download and unpickle."""
+
+import csv
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from edgewise.data.assembly import build_edges, build_graph_set, require_nodes
+from edgewise.data.column_encoders import CODE_SIZES
+from edgewise.data.dataset import Columns, Dataset, NodeSet, Part, items_table, numbered_ids
+from edgewise.data.matrix_columns import list_column, matrix_column
+from edgewise.data.readers import find_raw_file
+from edgewise.data.readers.number_files import files_must_agree, read_numbers
+from edgewise.data.readers.text_table import read_text_table
+from edgewise.kernels.indexing import offsets_of
+from edgewise.request.schema import DataConfig
+
+_METRICS = {"rocauc": "auc", "ap": "ap", "acc": "acc", "rmse": "rmse"}
+_PART_FILES = {"train": Part.TRAIN, "valid": Part.VAL, "test": Part.TEST}
+
+
+def read(config: DataConfig, notes: list[str]) -> Dataset:
+    marker = find_raw_file(config, "num-node-list.csv.gz")
+    assert marker is not None
+    with files_must_agree(marker.parent):
+        return _read(marker.parent, config, notes)
+
+
+def _read(raw: Path, config: DataConfig, notes: list[str]) -> Dataset:
+    root = raw.resolve().parent
+    facts = _catalogue_entry(root.name)
+    metric = _METRICS.get(facts.get("eval metric", ""))
+    directed = facts.get("add_inverse_edge") == "False" if config.directed is None else config.directed
+    if directed and config.directed is None:
+        notes.append("OGB lists this graph as directed. Set data.directed=false to pass messages both ways.")
+    node_counts = read_numbers(raw / "num-node-list.csv.gz")[:, 0]
+    edge_counts = read_numbers(raw / "num-edge-list.csv.gz")[:, 0]
+    # Each graph numbers its nodes from 0.
+    ends = read_numbers(raw / "edge.csv.gz").T + np.repeat(offsets_of(node_counts)[:-1], edge_counts)
+    is_set = (raw / "graph-label.csv.gz").exists()
+    node_features = _features(raw / "node-feat.csv.gz", "atom" if is_set else None)
+    edge_features = _features(raw / "edge-feat.csv.gz", "bond" if is_set else None)
+    edges = build_edges(ends[0], ends[1], directed=directed, features=edge_features)
+
+    if is_set:
+        smiles, names = _molecule_mapping(root / "mapping" / "mol.csv.gz")
+        labels, parts = _labels(raw / "graph-label.csv.gz", names), _parts(root, len(node_counts))
+        return build_graph_set(
+            node_counts, node_features, edges, smiles=smiles, labels=labels, parts=parts, metric=metric
+        )
+    count = int(node_counts[0])
+    require_nodes(edges, count)
+    labels, parts = _labels(raw / "node-label.csv.gz", []), _parts(root, count)
+    nodes = items_table(id=numbered_ids(count), features=node_features, labels=labels, parts=parts)
+    return Dataset.of(NodeSet(nodes), edges, metric=metric)
+
+
+def _catalogue_entry(folder_name: str) -> dict[str, str]:
+    """Read as a file, since importing ogb is slow. A renamed folder has no entry."""
+    package = find_spec("ogb")
+    assert package is not None and package.origin is not None
+    name = folder_name.replace("_", "-")
+    for catalogue in Path(package.origin).parent.glob("*/master.csv"):
+        rows = list(csv.DictReader(catalogue.read_text().splitlines()))
+        if name in rows[0]:
+            return {row[""]: row[name] for row in rows}
+    return {}
+
+
+def _features(path: Path, codes_name: str | None) -> Columns:
+    if not path.exists():
+        return {}
+    values = read_numbers(path, np.float32)
+    if codes_name and values.shape[1] == len(sizes := CODE_SIZES[codes_name]):
+        codes = values.astype(np.uint8)
+        if (codes == values).all() and (codes < sizes).all():
+            return {codes_name: list_column(codes)}
+    return {"matrix": matrix_column(values)}
+
+
+def _labels(path: Path, names: list[str]) -> Columns:
+    if not path.exists():
+        return {}
+    values = read_numbers(path, np.float64)
+    if len(names) != values.shape[1]:
+        names = ["label"] if values.shape[1] == 1 else [f"task_{index}" for index in range(values.shape[1])]
+    return {name: pa.array(column, from_pandas=True) for name, column in zip(names, values.T, strict=True)}
+
+
+def _molecule_mapping(path: Path) -> tuple[pa.Array | None, list[str]]:
+    """The SMILES of each graph, and the names of the label columns before them."""
+    if not path.exists():
+        return None, []
+    columns = read_text_table(path, True, []).columns
+    return columns["smiles"], list(columns)[: list(columns).index("smiles")]
+
+
+def _parts(root: Path, count: int) -> np.ndarray | None:
+    splits = sorted(path.parent for path in root.glob("split/*/train.csv.gz"))
+    parts = np.full((len(splits), count), Part.NONE, np.int8)
+    for row, folder in zip(parts, splits, strict=True):
+        for name, part in _PART_FILES.items():
+            row[read_numbers(folder / f"{name}.csv.gz")[:, 0]] = part
+    return parts if splits else None

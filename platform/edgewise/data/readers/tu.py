@@ -1,0 +1,47 @@
+"""The TU collection of graph sets (Morris et al., 2020)."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from edgewise.data.assembly import build_edges, build_graph_set
+from edgewise.data.dataset import Columns, Dataset
+from edgewise.data.matrix_columns import matrix_column
+from edgewise.data.readers import find_raw_file
+from edgewise.data.readers.number_files import files_must_agree, read_numbers
+from edgewise.errors import UserError
+from edgewise.request.schema import DataConfig
+
+
+def read(config: DataConfig, notes: list[str]) -> Dataset:
+    indicator = find_raw_file(config, "*_graph_indicator.txt")
+    assert indicator is not None
+    prefix = str(indicator).removesuffix("graph_indicator.txt")
+    membership = read_numbers(indicator)[:, 0] - 1
+    if (np.diff(membership) < 0).any():
+        raise UserError(f"{indicator} must list each graph's nodes together, in the order of the graphs.")
+    with files_must_agree(indicator.parent):
+        sources, targets = read_numbers(Path(f"{prefix}A.txt")).T - 1
+        edges = build_edges(sources, targets, directed=bool(config.directed), features=_features(f"{prefix}edge"))
+        return build_graph_set(np.bincount(membership), _features(f"{prefix}node"), edges, labels=_labels(prefix))
+
+
+def _features(prefix: str) -> Columns:
+    features = {}
+    if (attributes := Path(f"{prefix}_attributes.txt")).exists():
+        features["matrix"] = matrix_column(read_numbers(attributes, np.float32))
+    if (types := Path(f"{prefix}_labels.txt")).exists():
+        for index, column in enumerate(read_numbers(types).T):
+            features[f"type_{index}"] = pa.array(column).cast(pa.large_string())
+    return features
+
+
+def _labels(prefix: str) -> Columns:
+    """Classes, or for a regression set its graph attributes."""
+    for name, dtype in (("labels", np.int64), ("attributes", np.float64)):
+        if (path := Path(f"{prefix}graph_{name}.txt")).exists():
+            columns = read_numbers(path, dtype).T
+            names = ["label"] if len(columns) == 1 else [f"task_{index}" for index in range(len(columns))]
+            return {name: pa.array(column, from_pandas=True) for name, column in zip(names, columns, strict=True)}
+    return {}

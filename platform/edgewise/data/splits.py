@@ -1,0 +1,117 @@
+"""Which items are for training, validation and testing. A generated split depends on keys and a seed alone."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+
+from edgewise.data.dataset import Items, Part
+from edgewise.errors import UserError
+from edgewise.files import atomic_file
+from edgewise.kernels.keyed_random import draws, random_key
+from edgewise.request.schema import SplitConfig
+
+PARTS = {"train": Part.TRAIN, "val": Part.VAL, "test": Part.TEST}
+Shares = tuple[float, float, float]
+DEFAULT_SHARES = (0.8, 0.1, 0.1)
+CARVED_SHARE = 0.1
+"""Of the training items, when a split has no validation part."""
+
+
+@dataclass(frozen=True)
+class Split:
+    parts: np.ndarray
+    """A `Part` for each node, edge or graph."""
+    method: str
+    negatives: dict[str, np.ndarray] = field(default_factory=dict)
+    """For links: pairs that are no edge, [2, count], by what they are for."""
+    notes: tuple[str, ...] = ()
+
+    def rows(self, part: Part) -> np.ndarray:
+        return np.flatnonzero(self.parts == part)
+
+    @property
+    def fingerprint(self) -> str:
+        arrays = (self.parts, *(self.negatives[name] for name in sorted(self.negatives)))
+        return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+
+
+def write_split(split: Split, path: Path) -> None:
+    arrays = {name: np.ascontiguousarray(array) for name, array in (split.negatives | {"parts": split.parts}).items()}
+    with atomic_file(path) as draft:
+        save_file(arrays, draft, {"split": json.dumps({"method": split.method, "notes": split.notes})})
+
+
+def read_split(path: Path) -> Split:
+    with safe_open(path, "numpy") as file:
+        about = json.loads(file.metadata()["split"])
+    arrays = load_file(path)
+    return Split(arrays.pop("parts"), about["method"], arrays, tuple(about["notes"]))
+
+
+def split_items(
+    items: Items, config: SplitConfig, method: str, keys: Callable[[], np.ndarray], defaults: Shares = DEFAULT_SHARES
+) -> Split:
+    """The split stored with the data, unless `config` names a method. Items with equal keys stay together."""
+    stored = items.stored_splits
+    if config.method is not None or not stored:
+        if config.index:
+            raise UserError("train_config.split.index picks one of several stored splits, but this split is generated.")
+        return Split(assign(keys(), _shares(config, defaults), config.seed, method == "scaffold"), method)
+    if config.index >= len(stored):
+        raise UserError(f"train_config.split.index is {config.index}, but the data stores {len(stored)}: count from 0.")
+    parts, notes = stored[config.index].copy(), []
+    if any(share is not None for share in (config.train, config.val, config.test)):
+        notes.append(
+            "The split stored with the data wins over the shares. Set train_config.split.method to replace it."
+        )
+    if not (parts == Part.VAL).any():
+        train = parts == Part.TRAIN
+        parts[train] = assign(keys()[train], (1 - CARVED_SHARE, CARVED_SHARE, 0), config.seed, method == "scaffold")
+        notes.append(f"The stored split has no validation part, so {CARVED_SHARE:.0%} of training became one.")
+    return Split(parts, "stored", notes=tuple(notes))
+
+
+def assign(keys: np.ndarray, shares: Shares, seed: int, largest_to_train: bool = False) -> np.ndarray:
+    groups, group_of, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    needed = 2 + (shares[2] > 0)
+    if len(groups) < needed:
+        raise UserError(
+            f"The data is too small to split: it has {len(groups)} distinct items, and {needed} are needed."
+        )
+    order = np.argsort(draws(random_key(seed, "split"), groups))
+    if largest_to_train:
+        # A scaffold that would fill half of a held-out part goes first, and so to training.
+        is_large = sizes[order] > len(keys) * min(share for share in shares[1:] if share) / 2
+        order = np.concatenate([order[is_large], order[~is_large]])
+    parts = np.full(len(groups), Part.NONE, np.int8)
+    taken_from_end = np.cumsum(sizes[order[::-1]])
+    end, wanted = 0, 0.0
+    for part, reserved in ((Part.TEST, 2), (Part.VAL, 1), (Part.TRAIN, 0)):
+        if shares[part]:
+            wanted += shares[part] * len(keys)
+            reached = int(np.searchsorted(taken_from_end, round(wanted), side="right"))
+            start, end = end, min(max(reached, end + 1), len(groups) - reserved)
+            parts[order[::-1][start:end]] = part
+    return parts[group_of]
+
+
+def _shares(config: SplitConfig, defaults: Shares) -> Shares:
+    train, val, test = config.train, config.val, config.test
+    if train is None:
+        val = defaults[1] if val is None else val
+        test = defaults[2] if test is None else test
+        train = 1 - val - test
+        if train <= 0:
+            raise UserError(f"val {val} and test {test} leave nothing to train on. Lower them in train_config.split.")
+    left = max(round(1 - train - (val or 0) - (test or 0), 9), 0)
+    if val is None:
+        val = left if test is not None else left * defaults[1] / (defaults[1] + defaults[2])
+        left -= val
+    test = left if test is None else test
+    return (train, val, test) if val else (train * (1 - CARVED_SHARE), train * CARVED_SHARE, test)

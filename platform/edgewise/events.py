@@ -1,0 +1,33 @@
+"""What a running job tells whoever is watching it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A step that may take a while has begun."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Note:
+    """A guess, a count or a caveat that the user should see."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class EpochDone:
+    epoch: int
+    epochs: int
+    metrics: dict[str, float]
+
+
+Event = Stage | Note | EpochDone
+Listener = Callable[[Event], None]
+
+
+def ignore(event: Event) -> None:
+    """The listener for callers that want no progress."""

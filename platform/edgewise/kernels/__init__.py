@@ -1,0 +1,1 @@
+"""Sparse products, sampling, walks and skip-gram. numba covers what torch lacks."""

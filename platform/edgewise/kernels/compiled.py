@@ -1,0 +1,18 @@
+"""How kernels are compiled: cached on disk, and without the GIL so that threads can share the work."""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def kernel(function: Function) -> Function:
+    return cast(Function, numba.njit(cache=True, nogil=True)(function))
+
+
+def float_kernel(function: Function) -> Function:
+    """May reorder sums, which lets them vectorise. NaN and infinity keep their meaning."""
+    fast = {"reassoc", "contract", "nsz", "arcp"}
+    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=fast, error_model="numpy")(function))

@@ -1,0 +1,40 @@
+"""Index arithmetic for compressed sparse rows (CSR)."""
+
+import numpy as np
+
+from edgewise.kernels.compiled import kernel
+
+
+@kernel
+def group_by(keys: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """A stable counting sort: the offset of each key in `range(size)`, and the order that groups them."""
+    offsets = np.zeros(size + 1, np.int32)
+    for key in keys:
+        offsets[key + 1] += 1
+    for key in range(size):
+        offsets[key + 1] += offsets[key]
+    cursor = offsets.copy()
+    order = np.empty(len(keys), np.int32)
+    for position in range(len(keys)):
+        order[cursor[keys[position]]] = position
+        cursor[keys[position]] += 1
+    return offsets, order
+
+
+def offsets_of(counts: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(counts) + 1, np.int32)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
+
+
+def rows_of(offsets: np.ndarray) -> np.ndarray:
+    """The row of each entry."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), offsets[1:] - offsets[:-1])
+
+
+def take_rows(offsets: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets of these rows once packed together, and where their entries come from."""
+    starts = offsets[rows]
+    counts = offsets[rows + 1] - starts
+    packed = offsets_of(counts)
+    return packed, np.arange(packed[-1]) + np.repeat(starts - packed[:-1], counts)

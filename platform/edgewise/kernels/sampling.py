@@ -1,0 +1,99 @@
+"""Neighbour and negative sampling over CSR arrays whose rows are sorted."""
+
+import numpy as np
+
+from edgewise.kernels.compiled import kernel
+from edgewise.kernels.keyed_random import below, mix, stream
+
+NEGATIVE_ATTEMPTS = 32
+
+
+@kernel
+def has_entry(offsets: np.ndarray, columns: np.ndarray, row: int, column: int) -> bool:
+    low, high = np.int64(offsets[row]), np.int64(offsets[row + 1])
+    while low < high:
+        middle = (low + high) // 2
+        if columns[middle] < column:
+            low = middle + 1
+        else:
+            high = middle
+    return low < offsets[row + 1] and columns[low] == column
+
+
+@kernel
+def has_entries(offsets: np.ndarray, columns: np.ndarray, rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    found = np.empty(len(rows), np.bool_)
+    for pair in range(len(rows)):
+        found[pair] = has_entry(offsets, columns, rows[pair], wanted[pair])
+    return found
+
+
+@kernel
+def sample_entries(offsets: np.ndarray, rows: np.ndarray, fanout: int, key: int) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `fanout` entries of each row, without replacement. A row's draw depends on it and the key alone."""
+    packed = np.zeros(len(rows) + 1, np.int32)
+    for index, row in enumerate(rows):
+        packed[index + 1] = packed[index] + min(offsets[row + 1] - offsets[row], fanout)
+    entries = np.empty(packed[-1], np.int64)
+    for index, row in enumerate(rows):
+        start, degree, first = offsets[row], offsets[row + 1] - offsets[row], packed[index]
+        if degree <= fanout:
+            for taken in range(degree):
+                entries[first + taken] = start + taken
+            continue
+        # Floyd's algorithm: its cost does not grow with the degree of a hub.
+        state = stream(key, row)
+        for taken in range(fanout):
+            state = mix(state)
+            limit = degree - fanout + taken
+            entry = start + below(state, limit + 1)
+            for earlier in range(first, first + taken):
+                if entries[earlier] == entry:
+                    entry = start + limit
+                    break
+            entries[first + taken] = entry
+    return packed, entries
+
+
+@kernel
+def renumber(receivers: np.ndarray, senders: np.ndarray, node_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct nodes, receivers first, and each sender's position among them."""
+    # Positions count from 1, so that the table can start as untouched zero pages.
+    positions = np.zeros(node_count, np.int32)
+    nodes = np.empty(len(receivers) + len(senders), np.int64)
+    count = 0
+    for node in receivers:
+        nodes[count] = node
+        count += 1
+        positions[node] = count
+    local = np.empty(len(senders), np.int32)
+    for entry, node in enumerate(senders):
+        if positions[node] == 0:
+            nodes[count] = node
+            count += 1
+            positions[node] = count
+        local[entry] = positions[node] - 1
+    return nodes[:count], local
+
+
+@kernel
+def sample_non_entries(
+    offsets: np.ndarray, columns: np.ndarray, items: np.ndarray, row_count: int, first_column: int, key: int
+) -> np.ndarray:
+    """For each item a uniform pair that is no entry and no self-loop, or (-1, -1) if the attempts run out.
+
+    Rows come from `range(row_count)` and columns from `first_column` on.
+    """
+    pairs = np.full((2, len(items)), -1, np.int64)
+    column_count = len(offsets) - 1 - first_column
+    for index, item in enumerate(items):
+        state = stream(key, item)
+        for _ in range(NEGATIVE_ATTEMPTS):
+            state = mix(state)
+            row = below(state, row_count)
+            state = mix(state)
+            column = first_column + below(state, column_count)
+            if row != column and not has_entry(offsets, columns, row, column):
+                pairs[0, index], pairs[1, index] = row, column
+                break
+    return pairs

@@ -1,0 +1,50 @@
+"""Linear maps that also take sparse features, and aggregation on their narrower side."""
+
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from edgewise.data.adjacency import Hop
+from edgewise.data.graph_store import NodeInput
+from edgewise.kernels.dropout import dropout
+from edgewise.kernels.sparse import SparseMatrix
+
+
+class Linear(nn.Linear):
+    def forward(self, x: NodeInput) -> Tensor:
+        return super().forward(x) if isinstance(x, Tensor) else self._with_bias(self.project(x))
+
+    def glorot(self) -> Self:
+        nn.init.xavier_uniform_(self.weight)
+        return self
+
+    def project(self, x: NodeInput) -> Tensor:
+        """Without the bias."""
+        return x @ self.weight.T
+
+    def of_receivers(self, x: NodeInput, hop: Hop) -> Tensor:
+        return self(receivers(x, hop)) if isinstance(x, Tensor) else receivers(self(x), hop)
+
+    def of_aggregate(self, operator: SparseMatrix, x: NodeInput, hop: Hop) -> Tensor:
+        """`self(operator @ x)`, in whichever order is cheaper."""
+        if isinstance(x, Tensor) and (x is hop.constant_input or self.in_features <= self.out_features):
+            return self(hop.aggregate(operator, x))
+        return self._with_bias(operator @ self.project(x))
+
+    def _with_bias(self, projected: Tensor) -> Tensor:
+        return projected if self.bias is None else projected + self.bias
+
+
+def receivers(x: Tensor, hop: Hop) -> Tensor:
+    # The backward of even a full slice copies the gradient.
+    return x if len(x) == hop.receivers else x[: hop.receivers]
+
+
+def drop_features(x: NodeInput, rate: float, training: bool) -> NodeInput:
+    if isinstance(x, Tensor):
+        return dropout(x, rate, training)
+    if not training or rate == 0:
+        return x
+    values = torch.ones(len(x.pattern.columns), device=x.pattern.device) if x.values is None else x.values
+    return SparseMatrix(x.pattern, dropout(values, rate, training))

@@ -1,0 +1,62 @@
+"""The base of every schema, and how a validation failure is worded."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from edgewise.errors import UserError, suggestion
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+SchemaT = TypeVar("SchemaT", bound=Schema)
+
+
+def validate(schema: type[SchemaT], values: object, name: str = "") -> SchemaT:
+    """`name` is what the user calls these values; it starts each key in the message."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        problems = dict.fromkeys(_describe(schema, details, name) for details in error.errors()[:5])
+        raise UserError("\n".join(problems)) from None
+
+
+def dotted_items(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from dotted_items(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _dotted_keys(schema: type[BaseModel], prefix: str) -> Iterator[str]:
+    for name, field in schema.model_fields.items():
+        yield prefix + name
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, BaseModel):
+                yield from _dotted_keys(kind, f"{prefix}{name}.")
+
+
+def _describe(schema: type[Schema], details: ErrorDetails, name: str) -> str:
+    key = ".".join(str(part) for part in (name, *details["loc"]) if part != "")
+    if details["type"] == "extra_forbidden":
+        return f"Unknown key {key!r}. {_key_hint(key, list(_dotted_keys(schema, f'{name}.' if name else '')))}"
+    if details["type"] == "missing":
+        return f"{key} is required."
+    if details["type"] == "value_error":
+        return f"{key}: {details['ctx']['error']}".removeprefix(": ")
+    if details["type"] == "model_type":
+        return f"{key or 'The request'} must be a mapping of keys to values, not {details['input']!r:.60}."
+    return f"{key}: {details['input']!r:.60} is not valid. {details['msg']}."
+
+
+def _key_hint(key: str, known: list[str]) -> str:
+    section, _, leaf = key.rpartition(".")
+    if elsewhere := [other for other in known if other.rpartition(".")[2] == leaf]:
+        return f"Did you mean {' or '.join(map(repr, elsewhere))}?"
+    siblings = [other.rpartition(".")[2] for other in known if other.rpartition(".")[0] == section]
+    return suggestion(leaf, siblings)

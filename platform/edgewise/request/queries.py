@@ -1,0 +1,102 @@
+"""What can be asked of each kind of model, alike in the CLI, Python, MLflow and HTTP."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
+
+from edgewise.request.base import Schema
+from edgewise.request.schema import Device, Share
+from edgewise.request.traits import Kind
+
+
+def _id_as_text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+NodeId = Annotated[str, BeforeValidator(_id_as_text, json_schema_input_type=str | int)]
+PartName = Annotated[Literal["train", "val", "test"], BeforeValidator(lambda name: "val" if name == "valid" else name)]
+
+
+class InferConfig(Schema):
+    return_prob: bool = Field(False, description="Add the probability of every class.")
+    result_limit: NonNegativeInt | None = Field(None, description="The most rows to return.")
+    result_offset: NonNegativeInt = Field(0, description="Rows to skip.")
+    limit: PositiveInt | None = Field(None, description="How many rows an empty query selects.")
+    batch_size: PositiveInt = Field(512, description="Graphs scored at once.")
+    device: Device = Field("auto", description="Where to compute. A served model keeps its replica's device.")
+    threshold: Share | None = Field(None, description="Replaces the saved probability threshold.")
+    top_k_tasks: PositiveInt = Field(5, description="How many of several tasks a row shows.")
+    return_all_task_probs: bool = Field(False, description="Show every task.")
+    max_candidate_pairs: Annotated[int, Field(gt=0, le=50_000_000)] = Field(
+        100_000, description="The most pairs that an empty link query scores."
+    )
+    include_existing: bool = Field(False, description="Let links that exist be suggested.")
+    allow_version_mismatch: bool = Field(False, description="Accept data other than the model's own.")
+
+
+class Query(Schema):
+    def _at_most_one(self, *keys: str) -> None:
+        if len(given := [key for key in keys if getattr(self, key) is not None]) > 1:
+            raise ValueError(f"give one of {' and '.join(given)}, not both.")
+
+    def _only_with(self, main: str, *keys: str) -> None:
+        for key in keys:
+            if key in self.model_fields_set and getattr(self, main) is None:
+                raise ValueError(f"{key} goes with {main}.")
+
+
+class NodeQuery(Query):
+    nodes: list[NodeId] | None = None
+    split: PartName | None = None
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        self._at_most_one("nodes", "split")
+        return self
+
+
+class LinkQuery(Query):
+    edges: list[tuple[NodeId, NodeId]] | None = None
+    source_node: NodeId | None = None
+    candidate_nodes: list[NodeId] | None = None
+    split: PartName | None = None
+    topk: PositiveInt = 10
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        self._at_most_one("edges", "source_node", "split")
+        self._only_with("source_node", "candidate_nodes")
+        if "topk" in self.model_fields_set and (self.edges is not None or self.split is not None):
+            raise ValueError("topk goes with source_node, or with an empty query.")
+        return self
+
+
+class GraphQuery(Query):
+    split: PartName | None = None
+    graph_indices: list[int] | None = None
+    smiles: Annotated[list[str], BeforeValidator(lambda text: [text] if isinstance(text, str) else text)] | None = None
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        self._at_most_one("split", "graph_indices", "smiles")
+        return self
+
+
+class EmbeddingQuery(Query):
+    nodes: list[NodeId] | None = None
+    similar_to: NodeId | None = None
+    topk: PositiveInt = 10
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        self._at_most_one("nodes", "similar_to")
+        self._only_with("similar_to", "topk")
+        return self
+
+
+QUERIES: dict[Kind, type[Query]] = {
+    "node": NodeQuery,
+    "link": LinkQuery,
+    "graph": GraphQuery,
+    "embedding": EmbeddingQuery,
+}

@@ -1,0 +1,17 @@
+"""Environment variables that libraries read as they load. A value that the user has set wins."""
+
+import os
+
+LIBRARY_SWITCHES = {
+    # Page faults on large temporaries otherwise cost a third of a large epoch.
+    "THP_MEM_ALLOC_ENABLE": "1",
+    # Each of these stops MLflow from contacting a host that the user never named.
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_SKIP_PIP_REQUIREMENTS_CHECK": "true",
+}
+
+
+def apply_library_switches() -> None:
+    for name, value in LIBRARY_SWITCHES.items():
+        os.environ.setdefault(name, value)

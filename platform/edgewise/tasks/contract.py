@@ -1,0 +1,175 @@
+"""What a task provides, and what passes between a task, the loop and the Predictor."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+
+from edgewise.data.dataset import Dataset, Part
+from edgewise.data.features import Preprocessing
+from edgewise.data.splits import Split
+from edgewise.kernels.keyed_random import permutation, random_key
+from edgewise.request.base import Schema
+from edgewise.request.parsing import Settings
+from edgewise.request.queries import InferConfig
+from edgewise.request.schema import Request, TrainConfig
+from edgewise.tasks.metrics import Evaluation
+from edgewise.tasks.targets import Targets
+
+Row = dict[str, Any]
+
+
+class Blueprint(Schema):
+    """All that is needed to rebuild a network around its weights."""
+
+    request: Request
+    preprocessing: Preprocessing | None = None
+    targets: Targets | None = None
+    node_count: int = 0
+    """The rows of a table of per-node vectors, if the model has one."""
+    directed: bool = False
+    threshold: float | None = None
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """All that the loop is given. It holds no test label and no test edge."""
+
+    blueprint: Blueprint
+    dataset: Dataset
+    split: Split
+
+    @property
+    def request(self) -> Request:
+        return self.blueprint.request
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    blueprint: Blueprint
+    weights: dict[str, Tensor]
+    node_names: pa.Array | None = None
+    """Whose the per-node vectors are."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    """One worker's place among all. Shares are consecutive, so joining them in rank order restores the whole."""
+
+    rank: int = 0
+    size: int = 1
+
+    def of(self, items: np.ndarray) -> np.ndarray:
+        count = items.shape[-1]
+        return items[..., count * self.rank // self.size : count * (self.rank + 1) // self.size]
+
+    def never_empty(self, items: np.ndarray) -> tuple[np.ndarray, float]:
+        """The share and its weight. A worker with none still has to step, so it borrows an item at weight 0."""
+        share = self.of(items)
+        return (share, 1.0) if share.shape[-1] else (items[..., :1], 0.0)
+
+
+def global_batches(items: np.ndarray, config: TrainConfig, epoch: int) -> list[np.ndarray]:
+    """The same on every worker, however many there are."""
+    if config.batch_size is None:
+        return [items]
+    shuffled = items[permutation(random_key(config.seed, "order", epoch), len(items))]
+    return np.split(shuffled, range(config.batch_size, len(items), config.batch_size))
+
+
+class Objective(nn.Module):
+    """The state of one worker's training. `network` is the part that the model keeps."""
+
+    network: nn.Module
+
+    def validation_outputs(self, shard: Shard) -> np.ndarray | None:
+        """A row for each validation item of this worker; None if the task has no validation."""
+        return None
+
+    def validation_metrics(self, outputs: np.ndarray) -> dict[str, float]:
+        """From all workers' rows, joined."""
+        return {}
+
+
+class GradientObjective(Objective, ABC):
+    @abstractmethod
+    def steps(self, epoch: int, shard: Shard) -> Iterator[Callable[[], Any]]:
+        """For each step, a function that builds this worker's batch. Every worker gets as many."""
+
+    @abstractmethod
+    def forward(self, batch: Any) -> Tensor:
+        """This worker's part of the global batch's mean loss. It is the only call that DDP sees."""
+
+
+class SelfUpdatingObjective(Objective, ABC):
+    """Changes its own weights, without gradients or an optimizer."""
+
+    @abstractmethod
+    def run_epoch(self, epoch: int, shard: Shard, add_up: Callable[[Tensor], None]) -> float:
+        """Returns this worker's part of the mean loss. `add_up` sums a tensor over all workers, in place."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    count: int
+    rows: Callable[[slice], list[Row]]
+    """Builds only the page that is asked for."""
+    evaluation: Evaluation | None = None
+    extra: dict[str, Any] = field(default_factory=dict)
+
+
+class Answerer(ABC):
+    """Answers queries about one data set. `split` is None when that is not the model's own."""
+
+    rows_key: ClassVar[str] = "predictions"
+
+    def __init__(self, model: TrainedModel, dataset: Dataset, split: Split | None, device: torch.device) -> None:
+        self.model, self.dataset, self.split, self.device = model, dataset, split, device
+
+    @abstractmethod
+    def answer(self, query: Any, config: InferConfig) -> Answer: ...
+
+    @abstractmethod
+    def warm_up(self) -> None:
+        """Does the work that all queries share."""
+
+    def evaluate(self, part: Part) -> Evaluation | None:
+        """None if that part has nothing to score."""
+        return None
+
+
+class Task(ABC):
+    """The steps of a run that differ between tasks, in the order that they are called."""
+
+    answerer: ClassVar[type[Answerer]]
+
+    @abstractmethod
+    def split(self, dataset: Dataset, request: Request) -> Split: ...
+
+    @abstractmethod
+    def hide_test(self, dataset: Dataset, split: Split) -> tuple[Dataset, Split]:
+        """What training may see. Every later step before the final evaluation gets only this."""
+
+    @abstractmethod
+    def item_keys(self, dataset: Dataset, split: Split) -> dict[Part, np.ndarray]:
+        """Keys of the edges and labels in each part, by which reuse of a model is checked for leaks."""
+
+    @abstractmethod
+    def recipe(self, dataset: Dataset, request: Request) -> Settings:
+        """Defaults, which may depend on properties of the data but never on its name."""
+
+    @abstractmethod
+    def blueprint(self, dataset: Dataset, split: Split, request: Request, notes: list[str]) -> Blueprint: ...
+
+    @abstractmethod
+    def objective(self, assignment: Assignment, device: torch.device) -> Objective: ...
+
+    def finish(self, assignment: Assignment, weights: dict[str, Tensor], validation: np.ndarray | None) -> TrainedModel:
+        """`validation` is the best epoch's outputs, for choices such as a threshold."""
+        names = assignment.dataset.node_names if assignment.blueprint.node_count else None
+        return TrainedModel(assignment.blueprint, weights, names)

@@ -1,0 +1,170 @@
+"""Graph classification and regression."""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from edgewise.data.assembly import build_graph_set
+from edgewise.data.dataset import Dataset, GraphSet, Part
+from edgewise.data.graph_store import GraphStore, Subgraph
+from edgewise.data.item_keys import text_keys
+from edgewise.data.splits import PARTS, Split, split_items
+from edgewise.errors import UserError
+from edgewise.request.parsing import Settings
+from edgewise.request.queries import GraphQuery, InferConfig
+from edgewise.request.schema import Request
+from edgewise.tasks.answering import rows_or_errors, split_rows
+from edgewise.tasks.contract import Answer, Assignment, Objective, Row
+from edgewise.tasks.labelled import LabelledObjective, LabelledTask
+from edgewise.tasks.labelled_answers import LabelledAnswerer
+from edgewise.tasks.networks import open_store
+
+EVALUATION_BATCH = 256
+
+
+def _chunks(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _members(dataset: Dataset) -> GraphSet:
+    if dataset.graphs is None:
+        raise UserError("A graph task needs a set of graphs or molecules, but this data is a single graph.")
+    return dataset.graphs
+
+
+class GraphObjective(LabelledObjective):
+    level = "graphs"
+
+    def training_input(self, rows: np.ndarray, key: int) -> tuple[Subgraph, Tensor | None]:
+        return self.store.members(rows), None
+
+    def validation_inputs(self, rows: np.ndarray) -> list[tuple[Subgraph, Tensor | None]]:
+        return [(self.store.members(chunk), None) for chunk in _chunks(rows, EVALUATION_BATCH)]
+
+
+class GraphAnswerer(LabelledAnswerer):
+    level = "graphs"
+
+    @cached_property
+    def _store(self) -> GraphStore:
+        return open_store(self.model.blueprint, self.dataset, self.device)
+
+    @cached_property
+    def _known_outputs(self) -> np.ndarray:
+        """NaN until a graph is first asked for."""
+        return np.full((_members(self.dataset).count, self.targets.width), np.nan, np.float32)
+
+    def outputs(self, rows: np.ndarray, config: InferConfig) -> np.ndarray:
+        if (missing := np.unique(rows[np.isnan(self._known_outputs[rows, 0])])).size:
+            self._known_outputs[missing] = self._score(self._store, missing, config)
+        return self._known_outputs[rows]
+
+    def _score(self, store: GraphStore, rows: np.ndarray, config: InferConfig) -> np.ndarray:
+        return (
+            torch.cat([self.network(store.members(chunk)) for chunk in _chunks(rows, config.batch_size)]).cpu().numpy()
+        )
+
+    def warm_up(self) -> None:
+        self.answer(GraphQuery(graph_indices=[0]), InferConfig()).rows(slice(None))
+        if self._reads_molecules:
+            self._answer_smiles(["CO"], InferConfig()).rows(slice(None))
+
+    def answer(self, query: GraphQuery, config: InferConfig) -> Answer:
+        if query.smiles is not None:
+            return self._answer_smiles(query.smiles, config)
+        graphs = _members(self.dataset)
+        if query.graph_indices is not None:
+            asked = query.graph_indices
+        elif query.split is None and self.split is None:
+            asked = list(range(graphs.count))
+        else:
+            asked = split_rows(self.split, query.split or "test").tolist()
+        indices = np.array([index if 0 <= index < graphs.count else -1 for index in asked], np.int64)
+
+        def rows(page: slice) -> list[Row]:
+            known = indices[page] >= 0
+            found = indices[page][known]
+            names = graphs.table.select([name for name in ("id", "smiles") if graphs.has(name)]).take(found).to_pylist()
+            answers = [name | row for name, row in zip(names, self.predictions(found, config), strict=True)]
+            problem = f"graph indices run from 0 to {graphs.count - 1}"
+            return rows_or_errors([{"graph_index": index} for index in asked[page]], known, answers, lambda _: problem)
+
+        return Answer(len(asked), rows, self.evaluation(indices[indices >= 0], config))
+
+    @property
+    def _reads_molecules(self) -> bool:
+        inputs = self.model.blueprint.preprocessing
+        return inputs is not None and [encoder.kind for encoder in inputs.nodes] == ["codes"]
+
+    def _answer_smiles(self, smiles: list[str], config: InferConfig) -> Answer:
+        if not self._reads_molecules:
+            raise UserError("This model was not trained on molecules from SMILES. Ask for a split or graph_indices.")
+        from edgewise.data.molecules import featurize
+
+        def rows(page: slice) -> list[Row]:
+            molecules, answers = featurize(smiles[page]), []
+            if count := len(molecules.atom_counts):
+                dataset = build_graph_set(molecules.atom_counts, molecules.atom_features, molecules.bonds)
+                outputs = self._score(open_store(self.model.blueprint, dataset, self.device), np.arange(count), config)
+                answers = self.targets.rows(outputs, {}, config, of_nodes=False)
+            identities = [{"smiles": text} for text in smiles[page]]
+            valid = ~np.isin(np.arange(len(identities)), list(molecules.problems))
+            return rows_or_errors(identities, valid, answers, molecules.problems.__getitem__)
+
+        return Answer(len(smiles), rows)
+
+
+class GraphTask(LabelledTask):
+    level = "graphs"
+    answerer = GraphAnswerer
+
+    def split(self, dataset: Dataset, request: Request) -> Split:
+        graphs, config = _members(dataset), request.train_config.split
+        self.require_labels(dataset, request)
+        method = config.method or ("scaffold" if graphs.has("smiles") else "random")
+        if method == "scaffold" and not graphs.has("smiles"):
+            raise UserError("train_config.split.method=scaffold needs SMILES, and this data has none.")
+        return split_items(graphs, config, method, lambda: text_keys(_split_groups(graphs, method)))
+
+    def hide_test(self, dataset: Dataset, split: Split) -> tuple[Dataset, Split]:
+        rows = np.flatnonzero(np.isin(split.parts, (Part.TRAIN, Part.VAL)))
+        return dataset.keep_graphs(rows).without("part:"), Split(split.parts[rows], split.method)
+
+    def item_keys(self, dataset: Dataset, split: Split) -> dict[Part, np.ndarray]:
+        graphs = _members(dataset)
+        keys = text_keys(graphs.column("smiles") if graphs.has("smiles") else graphs.ids)
+        return {part: keys[split.parts == part] for part in PARTS.values()}
+
+    def recipe(self, dataset: Dataset, request: Request) -> Settings:
+        is_large = _members(dataset).count > 10_000
+        return {
+            "train_config.epochs": 40 if is_large else 100,
+            "train_config.lr": 0.001,
+            "train_config.batch_size": 128 if is_large else 32,
+            "train_config.scheduler": "cosine",
+            "algo_config.hidden_dim": 128,
+            "algo_config.num_layers": 3,
+            "algo_config.dropout": 0.1 if request.traits.labels == "numbers" else 0.3,
+            "algo_config.feature_scaling": "standard",
+            "algo_config.use_residual_connection": True,
+            "algo_config.use_normalization": True,
+            "algo_config.norm_type": "batch_norm",
+        }
+
+    def fitting_data(self, dataset: Dataset, split: Split) -> Dataset:
+        return dataset.keep_graphs(split.rows(Part.TRAIN))
+
+    def objective(self, assignment: Assignment, device: torch.device) -> Objective:
+        return GraphObjective(assignment, device)
+
+
+def _split_groups(graphs: GraphSet, method: str) -> pa.Array:
+    """Graphs with the same text stay in one part, so that no molecule is both learned and tested."""
+    if not graphs.has("smiles"):
+        return graphs.ids
+    from edgewise.data.molecules import canonical_forms, scaffolds
+
+    return (scaffolds if method == "scaffold" else canonical_forms)(graphs.column("smiles"))

@@ -1,0 +1,132 @@
+"""Training on labelled items, be they nodes or graphs."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgewise.data.dataset import Columns, Dataset, Items, Level, Part
+from edgewise.data.graph_store import Subgraph
+from edgewise.data.splits import Split
+from edgewise.errors import UserError, listing
+from edgewise.kernels.keyed_random import random_key
+from edgewise.models.heads import ItemNetwork
+from edgewise.request.resolving import resolve
+from edgewise.request.schema import Request
+from edgewise.tasks.contract import Assignment, Blueprint, GradientObjective, Shard, Task, global_batches
+from edgewise.tasks.metrics import require_metric
+from edgewise.tasks.networks import build_encoder, network_blueprint, open_store
+from edgewise.tasks.targets import fit_targets
+
+
+def take_labels(items: Items, rows: np.ndarray) -> Columns:
+    return {name: column.take(rows) for name, column in items.labels.items()}
+
+
+def has_label(truth: np.ndarray) -> np.ndarray:
+    return ~np.isnan(truth).all(axis=1)
+
+
+def build_network(blueprint: Blueprint, level: Level) -> ItemNetwork:
+    assert blueprint.targets is not None
+    return ItemNetwork(build_encoder(blueprint), blueprint.targets.width, pools=level == "graphs")
+
+
+class LabelledTask(Task):
+    level: ClassVar[Level]
+
+    @abstractmethod
+    def fitting_data(self, dataset: Dataset, split: Split) -> Dataset:
+        """What the preprocessing is fitted on."""
+
+    def require_labels(self, dataset: Dataset, request: Request) -> None:
+        items = dataset.items(self.level)
+        if not items.labels:
+            columns = f" Its columns include {listing(items.features)}." if items.features else ""
+            raise UserError(f"{request.task} needs labels, and this data has none. Set data.label_columns.{columns}")
+
+    def blueprint(self, dataset: Dataset, split: Split, request: Request, notes: list[str]) -> Blueprint:
+        items = dataset.items(self.level)
+        labels = {part: take_labels(items, split.rows(part)) for part in (Part.TRAIN, Part.VAL)}
+        for part, name in ((Part.TRAIN, "training"), (Part.VAL, "validation")):
+            if all(column.null_count == len(column) for column in labels[part].values()):
+                raise UserError(
+                    f"No labelled item fell in the {name} split. Change the shares or seed in train_config.split."
+                )
+        targets = fit_targets(labels[Part.TRAIN], items.labels, request, notes)
+        usual = (
+            dataset.metric if dataset.metric in targets.metric_names else targets.default_metric(self.level == "nodes")
+        )
+        request = resolve(request, {"train_config.metric": usual})
+        metric, truth = request.train_config.metric or "", targets.truth(labels[Part.VAL])
+        require_metric(metric, targets.metric_names)
+        truth = truth[has_label(truth)]
+        if metric not in targets.evaluate(np.zeros((len(truth), targets.width)), truth).metrics:
+            raise UserError(
+                f"{metric} is undefined on the {len(truth):,} labelled validation items, whose labels do not vary. "
+                "Change the shares or seed in train_config.split, or set train_config.metric=loss."
+            )
+        return network_blueprint(self.fitting_data(dataset, split), request).model_copy(update={"targets": targets})
+
+
+@dataclass(frozen=True)
+class LabelledBatch:
+    graph: Subgraph
+    rows: Tensor | None
+    """Which of the network's outputs are the batch's; None for all."""
+    targets: Tensor
+    weights: Tensor
+    """Zero for a missing label. They add up to 1 over all workers."""
+
+
+class LabelledObjective(GradientObjective):
+    level: ClassVar[Level]
+
+    def __init__(self, assignment: Assignment, device: torch.device) -> None:
+        super().__init__()
+        blueprint, split = assignment.blueprint, assignment.split
+        assert blueprint.targets is not None
+        self.config, self.targets, self.device = blueprint.request.train_config, blueprint.targets, device
+        self.network = build_network(blueprint, self.level)
+        self.store = open_store(blueprint, assignment.dataset, device)
+        self.truth = self.targets.truth(assignment.dataset.items(self.level).labels)
+        self.loss_targets = self.targets.loss_targets(self.truth)
+        self.loss_weights = (~np.isnan(self.truth)).astype(np.float32)
+        self.train_rows, self.val_rows = (
+            np.flatnonzero((split.parts == part) & has_label(self.truth)) for part in (Part.TRAIN, Part.VAL)
+        )
+        self._validation_inputs: list[tuple[Subgraph, Tensor | None]] | None = None
+
+    @abstractmethod
+    def training_input(self, rows: np.ndarray, key: int) -> tuple[Subgraph, Tensor | None]: ...
+
+    @abstractmethod
+    def validation_inputs(self, rows: np.ndarray) -> list[tuple[Subgraph, Tensor | None]]: ...
+
+    def steps(self, epoch: int, shard: Shard) -> Iterator[Callable[[], LabelledBatch]]:
+        for step, rows in enumerate(global_batches(self.train_rows, self.config, epoch)):
+            yield partial(self._batch, rows, shard, random_key(self.config.seed, "neighbours", epoch, step))
+
+    def _batch(self, everyones: np.ndarray, shard: Shard, key: int) -> LabelledBatch:
+        rows, weight = shard.never_empty(everyones)
+        weights = self.loss_weights[rows] * (weight / self.loss_weights[everyones].sum())
+        tensors = (torch.from_numpy(array).to(self.device) for array in (self.loss_targets[rows], weights))
+        return LabelledBatch(*self.training_input(rows, key), *tensors)
+
+    def forward(self, batch: LabelledBatch) -> Tensor:
+        return (self.targets.losses(self.network(batch.graph, batch.rows), batch.targets) * batch.weights).sum()
+
+    def validation_outputs(self, shard: Shard) -> np.ndarray:
+        if not (rows := shard.of(self.val_rows)).size:
+            return np.empty((0, self.targets.width), np.float32)
+        if self._validation_inputs is None:
+            self._validation_inputs = self.validation_inputs(rows)
+        return torch.cat([self.network(*inputs) for inputs in self._validation_inputs]).cpu().numpy()
+
+    def validation_metrics(self, outputs: np.ndarray) -> dict[str, float]:
+        return self.targets.evaluate(outputs, self.truth[self.val_rows]).metrics

@@ -1,0 +1,73 @@
+"""What all tasks with a network share: its preprocessing, its encoder, and its restoration from weights."""
+
+from typing import TypeVar
+
+import torch
+from torch import nn
+
+from edgewise.data.dataset import Dataset, positions_of
+from edgewise.data.features import Preprocessing
+from edgewise.data.graph_store import GraphStore
+from edgewise.errors import UserError
+from edgewise.models.encoder import Encoder, LearnedVectors
+from edgewise.request.parsing import Settings
+from edgewise.request.schema import Request
+from edgewise.request.traits import EDGE_FEATURE_BACKBONES
+from edgewise.tasks.contract import Blueprint, TrainedModel
+
+Network = TypeVar("Network", bound=nn.Module)
+DEFAULT_FANOUT = (15, 10)
+
+
+def require_single_graph(dataset: Dataset, request: Request) -> None:
+    if dataset.graphs is not None:
+        raise UserError(
+            f"{request.objective} needs a single graph, but this data is a set of {dataset.graphs.count:,} graphs. "
+            "Use task graph_classification or graph_regression."
+        )
+
+
+def sampling_recipe(request: Request, batch_size: int) -> Settings:
+    """One worker takes the whole graph at each step. Several divide batches of sampled neighbourhoods."""
+    config = request.train_config
+    if request.resources.workers == 1 and config.batch_size is None and config.fanout is None:
+        return {}
+    return {"train_config.batch_size": batch_size, "train_config.fanout": DEFAULT_FANOUT}
+
+
+def network_blueprint(dataset: Dataset, request: Request) -> Blueprint:
+    """`dataset` holds what the preprocessing may be fitted on."""
+    config = request.algo_config
+    with_edges = config.use_edge_features and request.backbone in EDGE_FEATURE_BACKBONES
+    return Blueprint(
+        request=request,
+        preprocessing=Preprocessing.fit(dataset, config.feature_scaling, with_edges),
+        node_count=dataset.node_count if config.node_embedding_dim else 0,
+        directed=dataset.edges.directed,
+    )
+
+
+def build_encoder(blueprint: Blueprint) -> Encoder:
+    request, inputs = blueprint.request, blueprint.preprocessing
+    assert request.backbone is not None and inputs is not None
+    return Encoder(
+        request.backbone,
+        request.algo_config,
+        inputs.node_width,
+        inputs.edge_width,
+        blueprint.node_count,
+        inputs.coded_nodes,
+    )
+
+
+def open_store(blueprint: Blueprint, dataset: Dataset, device: torch.device) -> GraphStore:
+    assert blueprint.preprocessing is not None
+    return GraphStore.open(dataset, blueprint.preprocessing, blueprint.request.algo_config.num_layers, device)
+
+
+def restore(network: Network, model: TrainedModel, dataset: Dataset, device: torch.device) -> Network:
+    network.load_state_dict(model.weights)
+    for module in network.modules():
+        if isinstance(module, LearnedVectors):
+            module.rows = positions_of(dataset.node_names, model.node_names)
+    return network.to(device).eval().requires_grad_(False)

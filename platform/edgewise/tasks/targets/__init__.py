@@ -1,0 +1,34 @@
+"""What labels are: one of several classes, yes-or-no flags, or quantities. Each owns its loss, metrics and rows."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from edgewise.data.dataset import Columns
+from edgewise.errors import UserError, listing
+from edgewise.request.schema import Request
+from edgewise.tasks.targets.base import class_names
+from edgewise.tasks.targets.classes import Classes
+from edgewise.tasks.targets.flags import Flags
+from edgewise.tasks.targets.quantities import Quantities
+
+Targets = Annotated[Classes | Flags | Quantities, Field(discriminator="kind")]
+
+
+def fit_targets(training: Columns, visible: Columns, request: Request, notes: list[str]) -> Targets:
+    """`visible` adds the validation labels to the training ones. Test labels are in neither."""
+    if request.traits.labels == "numbers":
+        return Quantities.fit(training)
+    names = {column: class_names(labels) for column, labels in visible.items()}
+    many = {column: classes for column, classes in names.items() if len(classes) > 2}
+    if not many:
+        return Flags.fit(training, names, request.data.positive_label, notes)
+    column, classes = next(iter(many.items()))
+    if len(names) > 1:
+        raise UserError(
+            f"Several label columns must each have two classes, but {column!r} has {listing(classes)}. "
+            "Name one column in data.label_columns, or list the spellings of a gap in data.null_values."
+        )
+    if request.data.positive_label is not None:
+        raise UserError(f"data.positive_label is for two classes, but {column!r} has {len(classes)}.")
+    return Classes.fit(column, classes, visible[column])

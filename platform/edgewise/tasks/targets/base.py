@@ -1,0 +1,100 @@
+import re
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from torch import Tensor
+
+from edgewise.data.cell_values import is_filled
+from edgewise.data.dataset import Columns, positions_of
+from edgewise.request.base import Schema
+from edgewise.request.queries import InferConfig
+from edgewise.tasks.metrics import Evaluation
+
+UNKNOWN_CLASS = -1
+"""A held-out label that training never met. It counts as an error."""
+
+
+class BaseTargets(Schema, ABC):
+    """`truth` is labels as float64, [items, columns], with NaN for a gap. `outputs` is the network's."""
+
+    metric_names: ClassVar[tuple[str, ...]]
+    columns: list[str]
+
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
+    @abstractmethod
+    def default_metric(self, of_nodes: bool) -> str: ...
+
+    @abstractmethod
+    def truth(self, labels: Columns) -> np.ndarray: ...
+
+    def loss_targets(self, truth: np.ndarray) -> np.ndarray:
+        """What `losses` compares with. A gap becomes any finite value, for its loss has no weight."""
+        return np.nan_to_num(truth).astype(np.float32)
+
+    @abstractmethod
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """[items, columns]"""
+
+    @abstractmethod
+    def evaluate(self, outputs: np.ndarray, truth: np.ndarray, threshold: float | None = None) -> Evaluation:
+        """Every row has at least one label."""
+
+    @abstractmethod
+    def rows(self, outputs: np.ndarray, labels: Columns, config: InferConfig, of_nodes: bool) -> list[dict[str, Any]]:
+        """`labels` is empty where they are unknown."""
+
+
+def as_class_text(labels: pa.Array) -> pa.Array:
+    """One spelling for a class, so that the 1.0 of a column with gaps is the 1 of a column without."""
+    text = pc.replace_substring_regex(labels.cast(pa.large_string()), r"^(-?\d+)[.,]0*$", r"\1")
+    return pc.if_else(pc.match_substring_regex(text, "^(?i:true|false)$"), pc.utf8_lower(text), text)
+
+
+def class_names(labels: pa.Array) -> list[str]:
+    names = as_class_text(labels).drop_null().unique().to_pylist()
+    return sorted(names, key=int if all_integers(names) else None)
+
+
+def class_indices(labels: pa.Array, names: list[str]) -> np.ndarray:
+    indices = positions_of(as_class_text(labels), pa.array(names, pa.large_string()))
+    return np.where(is_filled(labels), indices, np.nan)
+
+
+def all_integers(names: list[str]) -> bool:
+    return all(re.fullmatch(r"0|-?[1-9]\d{0,14}", name, re.ASCII) for name in names)
+
+
+def shown_labels(texts: list[Any], names: list[str]) -> list[Any]:
+    """Classes that are all plain integers appear in replies as numbers."""
+    if not all_integers(names):
+        return texts
+    return [int(text) if text is not None and all_integers([text]) else text for text in texts]
+
+
+def class_rows(
+    probabilities: np.ndarray,
+    predicted: np.ndarray,
+    names: list[str],
+    labels: pa.Array | None,
+    config: InferConfig,
+    of_nodes: bool,
+) -> list[dict[str, Any]]:
+    """The rows of a single choice among `names`. Of two classes, `probability` is the positive one's."""
+    shown = shown_labels(names, names)
+    truths = [None] * len(predicted) if labels is None else shown_labels(as_class_text(labels).to_pylist(), names)
+    rows = []
+    for chances, index, truth in zip(probabilities.tolist(), predicted.tolist(), truths, strict=True):
+        row = {"pred_class_idx": index, "pred_label": shown[index]} if of_nodes else {"predicted_label": shown[index]}
+        row["probability"] = chances[1 if len(names) == 2 else index]
+        if truth is not None:
+            row |= {"true_label": truth, "correct": truth == shown[index]}
+        if config.return_prob:
+            row["probabilities"] = dict(zip(names, chances, strict=True))
+        rows.append(row)
+    return rows

@@ -1,0 +1,71 @@
+from typing import Any, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from edgewise.data.cell_values import parse_numbers
+from edgewise.data.dataset import Columns
+from edgewise.errors import UserError, listing
+from edgewise.request.queries import InferConfig
+from edgewise.tasks.metrics import Evaluation, confusion_matrix, macro_f1
+from edgewise.tasks.targets.base import UNKNOWN_CLASS, BaseTargets, class_indices, class_rows
+
+_LARGEST_CONFUSION_MATRIX = 100
+
+
+class Classes(BaseTargets):
+    """One column with three or more classes."""
+
+    metric_names = ("loss", "acc", "f1")
+    kind: Literal["classes"] = "classes"
+    names: list[str]
+
+    @classmethod
+    def fit(cls, column: str, names: list[str], labels: pa.Array) -> Self:
+        numbers = parse_numbers(pa.array(names))
+        is_measure = len(names) > 20 and not np.isnan(numbers).any() and (numbers % 1 != 0).any()
+        if is_measure or len(names) > max(20, len(labels.drop_null()) / 2):
+            raise UserError(
+                f"The label column {column!r} has {len(names):,} distinct values, such as {listing(names[:3])}, which "
+                "are hardly classes. For a quantity use a regression task; or name another in data.label_columns."
+            )
+        return cls(columns=[column], names=names)
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    def default_metric(self, of_nodes: bool) -> str:
+        return "acc"
+
+    def truth(self, labels: Columns) -> np.ndarray:
+        return class_indices(labels[self.columns[0]], self.names)[:, None]
+
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return cross_entropy(outputs, targets[:, 0].long(), reduction="none")[:, None]
+
+    def evaluate(self, outputs: np.ndarray, truth: np.ndarray, threshold: float | None = None) -> Evaluation:
+        classes, predicted = truth[:, 0].astype(np.int64), outputs.argmax(axis=1)
+        metrics = {"acc": float((predicted == classes).mean()), "f1": macro_f1(predicted, classes)}
+        details: dict[str, Any] = {}
+        if (known := np.flatnonzero(classes != UNKNOWN_CLASS)).size:
+            metrics["loss"] = float(-_log_softmax(outputs)[known, classes[known]].mean())
+        if self.width <= _LARGEST_CONFUSION_MATRIX:
+            counts = confusion_matrix(predicted[known], classes[known], self.width)
+            details["confusion_matrix"] = {"labels": self.names, "counts": counts.tolist()}
+        if len(known) < len(classes):
+            details["unknown_class_rows"] = len(classes) - len(known)
+        return Evaluation(metrics, details)
+
+    def rows(self, outputs: np.ndarray, labels: Columns, config: InferConfig, of_nodes: bool) -> list[dict[str, Any]]:
+        probabilities = np.exp(_log_softmax(outputs))
+        return class_rows(
+            probabilities, outputs.argmax(axis=1), self.names, labels.get(self.columns[0]), config, of_nodes
+        )
+
+
+def _log_softmax(logits: np.ndarray) -> np.ndarray:
+    shifted = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))

@@ -1,0 +1,129 @@
+from typing import Any, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from edgewise.data.dataset import Columns
+from edgewise.errors import UserError, listing
+from edgewise.request.queries import InferConfig
+from edgewise.tasks import metrics
+from edgewise.tasks.metrics import Evaluation
+from edgewise.tasks.targets.base import BaseTargets, all_integers, class_indices, class_rows, shown_labels
+
+DEFAULT_THRESHOLD = 0.5
+_CONVENTIONS = (
+    ("0", "1"),
+    ("false", "true"),
+    ("no", "yes"),
+    ("n", "y"),
+    ("negative", "positive"),
+    ("inactive", "active"),
+)
+
+
+class Flags(BaseTargets):
+    """One or more columns of two classes each, with a logit for each column."""
+
+    metric_names = ("loss", "auc", "ap", "acc", "f1", "micro_f1")
+    kind: Literal["flags"] = "flags"
+    names: list[list[str]]
+    """The negative and the positive class of each column."""
+
+    @classmethod
+    def fit(cls, training: Columns, names: dict[str, list[str]], positive: str | None, notes: list[str]) -> Self:
+        pairs = []
+        for column, classes in names.items():
+            if len(classes) < 2 and len(names) > 1:
+                # One task among many may well have a single class.
+                classes = next((list(pair) for pair in _CONVENTIONS if set(classes) <= set(pair)), classes)
+            if len(classes) < 2:
+                raise UserError(f"The label column {column!r} has only {listing(classes)} outside the test split.")
+            pairs.append(_negative_first(column, classes, training[column], positive, notes))
+        return cls(columns=list(names), names=pairs)
+
+    def default_metric(self, of_nodes: bool) -> str:
+        return "micro_f1" if of_nodes and self.width > 1 else "auc"
+
+    def truth(self, labels: Columns) -> np.ndarray:
+        return np.column_stack([class_indices(labels[c], n) for c, n in zip(self.columns, self.names, strict=True)])
+
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return binary_cross_entropy_with_logits(outputs, targets, reduction="none")
+
+    def evaluate(self, outputs: np.ndarray, truth: np.ndarray, threshold: float | None = None) -> Evaluation:
+        predicted, positive = _decide(metrics.sigmoid(outputs), threshold), truth == 1
+        labelled, known = ~np.isnan(truth), truth >= 0
+        overall = {"acc": float((predicted == truth)[labelled].mean())}
+        if known.any():
+            overall["loss"] = metrics.binary_loss(outputs[known], positive[known])
+        overall["micro_f1"] = metrics.binary_f1(predicted[known], positive[known])
+        per_task = {}
+        for task, column in enumerate(self.columns):
+            rows = known[:, task]
+            per_task[column] = metrics.ranking_metrics(outputs[rows, task], positive[rows, task])
+            if per_task[column] and self.width > 1:
+                per_task[column]["f1"] = metrics.binary_f1(predicted[rows, task], positive[rows, task])
+        if self.width > 1:
+            means = metrics.mean_over_tasks(per_task)
+            return Evaluation(means.metrics | overall, means.details)
+        choices, classes = predicted[:, 0].astype(np.int64), truth[:, 0].astype(np.int64)
+        del overall["micro_f1"]
+        counts = metrics.confusion_matrix(choices[known[:, 0]], classes[known[:, 0]], 2)
+        return Evaluation(
+            per_task[self.columns[0]] | overall | {"f1": metrics.macro_f1(choices, classes)},
+            {"confusion_matrix": {"labels": self.names[0], "counts": counts.tolist()}},
+        )
+
+    def rows(self, outputs: np.ndarray, labels: Columns, config: InferConfig, of_nodes: bool) -> list[dict[str, Any]]:
+        chances = metrics.sigmoid(outputs)
+        predicted = _decide(chances, config.threshold).astype(np.int64)
+        if self.width == 1:
+            both = np.hstack([1 - chances, chances])
+            return class_rows(both, predicted[:, 0], self.names[0], labels.get(self.columns[0]), config, of_nodes)
+        truth = self.truth(labels) if labels else np.full(chances.shape, np.nan)
+        describe = self._label_set if of_nodes else self._top_tasks
+        return [describe(*row, config) for row in zip(chances, predicted, truth, strict=True)]
+
+    def _label_set(self, chances: np.ndarray, predicted: np.ndarray, truth: np.ndarray, config: InferConfig) -> dict:
+        row: dict[str, Any] = {"pred_labels": [self.columns[task] for task in np.flatnonzero(predicted)]}
+        if (labelled := ~np.isnan(truth)).any():
+            row["true_labels"] = [self.columns[task] for task in np.flatnonzero(truth == 1)]
+            row["correct"] = bool((predicted == truth)[labelled].all())
+        if config.return_prob:
+            row["probabilities"] = dict(zip(self.columns, chances.tolist(), strict=True))
+        return row
+
+    def _top_tasks(self, chances: np.ndarray, predicted: np.ndarray, truth: np.ndarray, config: InferConfig) -> dict:
+        everything = config.return_all_task_probs
+        tasks = []
+        for task in range(self.width) if everything else np.argsort(-chances, kind="stable")[: config.top_k_tasks]:
+            shown = shown_labels(self.names[task], self.names[task])
+            entry = {"task": self.columns[task], "probability": float(chances[task])}
+            entry["predicted_label"] = shown[predicted[task]]
+            tasks.append(entry | ({"true_label": shown[int(truth[task])]} if truth[task] >= 0 else {}))
+        return {"tasks": tasks}
+
+
+def _decide(chances: np.ndarray, threshold: float | None) -> np.ndarray:
+    return chances >= (DEFAULT_THRESHOLD if threshold is None else threshold)
+
+
+def _negative_first(
+    column: str, classes: list[str], training: pa.Array, positive: str | None, notes: list[str]
+) -> list[str]:
+    if positive is not None:
+        if not (
+            found := [name for name in classes if name == positive] or [n for n in classes if n == positive.lower()]
+        ):
+            raise UserError(f"data.positive_label is {positive!r}, but {column!r} has the classes {listing(classes)}.")
+        return sorted(classes, key=found[0].__eq__)
+    for order in (classes, classes[::-1]):
+        if tuple(name.lower() for name in order) in _CONVENTIONS:
+            return order
+    if all_integers(classes):
+        return classes
+    order = classes if np.nanmean(class_indices(training, classes)) <= 0.5 else classes[::-1]
+    notes.append(f"The positive class of {column!r} is the rarer one, {order[1]!r}. data.positive_label changes that.")
+    return order

@@ -1,0 +1,80 @@
+"""A workspace's MLflow store: its own SQLite file, or an experiment on the server that the user names."""
+
+import logging
+import os
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities import Experiment
+from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+from edgewise.errors import NotFoundError, UserError
+from edgewise.files import atomic_folder
+from edgewise.workspace import DATASET_HEADER, Workspace
+
+logging.getLogger("mlflow.store.db.utils").setLevel(logging.WARNING)
+
+
+class Store:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.embedded_uri = f"sqlite:///{workspace.folder / 'mlflow.db'}"
+        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or self.embedded_uri
+        workspace.folder.mkdir(parents=True, exist_ok=True)
+        # Processes that race to create a SQLite store break each other's migrations.
+        with FileLock(workspace.folder / "mlflow.lock"):
+            try:
+                self.client = MlflowClient(self.uri, self.uri)
+                self.experiment = self._experiment()
+            except MlflowException as error:
+                raise UserError(f"Cannot use the MLflow store at {self.public_uri}: {error.message}") from None
+
+    @property
+    def is_embedded(self) -> bool:
+        return self.uri == self.embedded_uri
+
+    @cached_property
+    def public_uri(self) -> str:
+        """Without a password."""
+        password = urlsplit(self.uri).password
+        return self.uri.replace(f":{password}@", "@") if password else self.uri
+
+    def _experiment(self) -> Experiment:
+        name = f"edgewise/{self.workspace.name}"
+        experiment = self.client.get_experiment_by_name(name)
+        if experiment is None:
+            # A server decides where artifacts go. A bare database would put them in the current folder.
+            is_server = urlsplit(self.uri).scheme in ("http", "https", "databricks")
+            location = None if is_server else self.workspace.artifacts.as_uri()
+            kind = {"mlflow.experimentKind": "custom_model_development"}
+            return self.client.get_experiment(self.client.create_experiment(name, location, kind))
+        if experiment.lifecycle_stage != "active":
+            raise UserError(f"The MLflow experiment {name!r} was deleted. Restore it, or use another --workspace.")
+        return experiment
+
+    def dataset_uri(self, fingerprint: str) -> str:
+        return f"{self.experiment.artifact_location}/datasets/{fingerprint}"
+
+    def keep_dataset(self, fingerprint: str) -> None:
+        """Gives the store its one copy. The embedded store's copy is the workspace's own."""
+        repository = get_artifact_repository(self.dataset_uri(fingerprint), self.uri)
+        if all(Path(file.path).name != DATASET_HEADER for file in repository.list_artifacts("")):
+            # The header goes last, so that it marks a whole copy.
+            for path in sorted(
+                self.workspace.dataset_folder(fingerprint).iterdir(), key=lambda path: path.name == DATASET_HEADER
+            ):
+                repository.log_artifact(str(path))
+
+
+def download(uri: str, folder: Path, tracking_uri: str | None = None) -> None:
+    with atomic_folder(folder) as draft:
+        try:
+            get_artifact_repository(uri, tracking_uri).download_artifacts("", str(draft))
+        except (MlflowException, OSError) as error:
+            raise NotFoundError(f"Cannot fetch {uri} from the MLflow store: {error}") from None
+        if not any(draft.iterdir()):
+            raise NotFoundError(f"The MLflow store has nothing at {uri}.")

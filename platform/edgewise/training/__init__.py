@@ -1,0 +1,1 @@
+"""The one training loop, which is the same in-process and on a Ray Train worker."""

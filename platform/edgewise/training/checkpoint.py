@@ -1,0 +1,51 @@
+"""The loop's state after an epoch, as one file.
+
+Randomness is keyed by seed and epoch, so no generator's state needs to be in it.
+"""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from edgewise.files import atomic_file
+
+CHECKPOINT = "checkpoint.safetensors"
+
+
+@dataclass
+class Progress:
+    history: list[dict[str, float]] = field(default_factory=list)
+    """The metrics of each finished epoch."""
+    best_epoch: int = 0
+    stopped_early: bool = False
+    diverged: bool = False
+
+
+@dataclass
+class Checkpoint:
+    progress: Progress
+    tensors: dict[str, dict[str, Tensor]]
+    """In groups: `best` weights with their `validation` outputs, and the `objective` and `optimizer` to go on from."""
+
+    def write(self, folder: Path) -> None:
+        flat = {
+            f"{group}/{name}": tensor.detach().cpu().contiguous().clone()
+            for group, tensors in self.tensors.items()
+            for name, tensor in tensors.items()
+        }
+        with atomic_file(folder / CHECKPOINT) as draft:
+            save_file(flat, draft, {"progress": json.dumps(asdict(self.progress))})
+
+    @classmethod
+    def read(cls, folder: Path) -> "Checkpoint":
+        with safe_open(folder / CHECKPOINT, "pt") as file:
+            progress = Progress(**json.loads(file.metadata()["progress"]))
+        tensors: dict[str, dict[str, Tensor]] = {}
+        for key, tensor in load_file(folder / CHECKPOINT).items():
+            group, _, name = key.partition("/")
+            tensors.setdefault(group, {})[name] = tensor.clone()
+        return cls(progress, tensors)

@@ -1,0 +1,42 @@
+"""All that differs between the places where the loop runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from edgewise.events import Listener, ignore
+from edgewise.tasks.contract import Shard
+from edgewise.training.checkpoint import Checkpoint
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Context:
+    """With several workers, torch's default process group must be set up."""
+
+    device: torch.device
+    shard: Shard = field(default_factory=Shard)
+    resume_from: Checkpoint | None = None
+    report: Listener = ignore
+    save: Callable[[Checkpoint], None] | None = None
+    """Called on all workers at once, at most once in `save_every_s`."""
+    save_every_s: float = 30
+
+    def gather(self, value: Value) -> list[Value]:
+        """Every worker's value, in rank order."""
+        values = [value] * self.shard.size
+        if self.shard.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+    def add_up(self, tensor: Tensor) -> None:
+        if self.shard.size > 1:
+            # NCCL reduces only what is on the GPU.
+            moved = tensor.to(self.device)
+            dist.all_reduce(moved)
+            tensor.copy_(moved)

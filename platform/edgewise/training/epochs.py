@@ -1,0 +1,79 @@
+"""The two kinds of epoch: gradient steps, or an objective's own updates."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from edgewise.request.schema import TrainConfig
+from edgewise.tasks.contract import GradientObjective, Objective, SelfUpdatingObjective
+from edgewise.training.context import Context
+from edgewise.training.optimizer import Adam
+
+
+class Epochs(Protocol):
+    def run(self, epoch: int) -> float:
+        """Returns this worker's part of the epoch's mean loss."""
+
+    def optimizer_state(self) -> dict[str, Tensor]: ...
+
+
+def epochs_for(objective: Objective, config: TrainConfig, context: Context) -> Epochs:
+    if isinstance(objective, SelfUpdatingObjective):
+        return _OwnEpochs(objective, context)
+    assert isinstance(objective, GradientObjective)
+    return _GradientEpochs(objective, config, context)
+
+
+class _OwnEpochs:
+    def __init__(self, objective: SelfUpdatingObjective, context: Context) -> None:
+        self.objective, self.context = objective, context
+
+    def run(self, epoch: int) -> float:
+        return self.objective.run_epoch(epoch, self.context.shard, self.context.add_up)
+
+    def optimizer_state(self) -> dict[str, Tensor]:
+        return {}
+
+
+class _GradientEpochs:
+    def __init__(self, objective: GradientObjective, config: TrainConfig, context: Context) -> None:
+        self.objective, self.config, self.context = objective.to(context.device), config, context
+        self.optimizer = Adam(objective.parameters(), config)
+        self.loss_of: nn.Module = objective
+        if context.shard.size > 1:
+            self.loss_of = DistributedDataParallel(objective, broadcast_buffers=False, gradient_as_bucket_view=True)
+
+    def run(self, epoch: int) -> float:
+        shard, losses = self.context.shard, []
+        for batch in _prepared(self.objective.steps(epoch, shard), self.config.num_workers):
+            loss = self.loss_of(batch)
+            # DDP averages gradients, but these parts of one mean have to be added.
+            (loss * shard.size).backward()
+            self.optimizer.step(epoch)
+            losses.append(loss.detach())
+        # Batch norm's statistics come from each worker's own rows; all must validate the same model.
+        for buffer in self.objective.buffers():
+            if buffer.is_floating_point():
+                self.context.add_up(buffer.div_(shard.size))
+        return float(torch.stack(losses).mean())
+
+    def optimizer_state(self) -> dict[str, Tensor]:
+        return self.optimizer.state()
+
+
+def _prepared(builders: Iterator[Callable[[], Any]], threads: int) -> Iterator[Any]:
+    if not threads:
+        yield from (build() for build in builders)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[Any]] = deque()
+        for build in builders:
+            pending.append(pool.submit(build))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)

@@ -1,0 +1,40 @@
+"""Describing and exporting a model."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from edgewise.data.storage import read_dataset, write_dataset
+from edgewise.errors import UserError
+from edgewise.files import atomic_folder
+from edgewise.inference.model_folder import BUNDLED_DATASET, read_manifest, read_model
+from edgewise.request.resolving import effective_values
+from edgewise.tracking.locating import locate
+from edgewise.workspace import Workspace
+
+
+def describe(reference: str, workspace: Workspace) -> dict[str, Any]:
+    model = read_model(locate(reference, workspace).folder)
+    manifest, request = model.manifest, model.manifest.blueprint.request
+    return {
+        "model_id": manifest.model_id,
+        "run_id": manifest.run_id,
+        "task": request.task,
+        "model": request.method or request.backbone,
+        **manifest.data.model_dump(),
+        "parameters": sum(tensor.numel() for tensor in model.trained.weights.values()),
+        "metrics": manifest.metrics,
+        "request": effective_values(request),
+    }
+
+
+def export(reference: str, target: Path, with_labels: bool, workspace: Workspace) -> dict[str, Any]:
+    """A folder that needs neither the store nor the source files."""
+    located = locate(reference, workspace)
+    if target.exists() and (target.is_file() or any(target.iterdir())):
+        raise UserError(f"{target} already exists. Export into a new or empty folder.")
+    dataset = read_dataset(located.dataset_folder)
+    with atomic_folder(target.resolve()) as draft:
+        shutil.copytree(located.folder, draft, ignore=shutil.ignore_patterns(BUNDLED_DATASET), dirs_exist_ok=True)
+        write_dataset(dataset if with_labels else dataset.without("label:"), draft / BUNDLED_DATASET)
+    return {"model_id": read_manifest(target).model_id, "path": str(target.resolve()), "with_labels": with_labels}

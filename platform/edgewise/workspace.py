@@ -1,0 +1,50 @@
+"""Where data sets, runs and models are kept."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from platformdirs import user_data_path
+
+from edgewise.errors import UserError
+
+DEFAULT_WORKSPACE = "default"
+DATASET_HEADER = "dataset.json"
+"""The file that marks a folder as a whole data set."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    home: Path
+    name: str
+
+    @classmethod
+    def open(cls, name: str | None = None) -> Self:
+        name = name or os.environ.get("EDGEWISE_WORKSPACE") or DEFAULT_WORKSPACE
+        if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+            raise UserError(f"{name!r} cannot name a workspace. Use up to 64 letters, digits, '_', '-' and '.'.")
+        home = Path(os.environ.get("EDGEWISE_HOME") or user_data_path("edgewise")).expanduser().resolve()
+        return cls(home, name)
+
+    @property
+    def folder(self) -> Path:
+        return self.home / "workspaces" / self.name
+
+    @property
+    def artifacts(self) -> Path:
+        """The artifact root of the embedded MLflow store."""
+        return self.folder / "artifacts"
+
+    def dataset_folder(self, fingerprint: str) -> Path:
+        # Inside the artifact root, so that the cache and the embedded store share one copy.
+        return self.artifacts / "datasets" / fingerprint
+
+    def model_folder(self, model_id: str) -> Path:
+        """A local copy of a logged model, which opens without MLflow."""
+        return self.folder / "models" / model_id
+
+    def run_folder(self, run_id: str) -> Path:
+        """Checkpoints of a run that has not finished."""
+        return self.folder / "runs" / run_id
