@@ -160,7 +160,7 @@ class Task(ABC):
         """Keys of the edges and labels in each part, by which reuse of a model is checked for leaks."""
 
     @abstractmethod
-    def recipe(self, dataset: Dataset, request: Request) -> Settings:
+    def recipe(self, dataset: Dataset, split: Split, request: Request) -> Settings:
         """Defaults, which may depend on properties of the data but never on its name."""
 
     @abstractmethod

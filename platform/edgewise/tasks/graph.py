@@ -138,7 +138,7 @@ class GraphTask(LabelledTask):
         keys = text_keys(graphs.column("smiles") if graphs.has("smiles") else graphs.ids)
         return {part: keys[split.parts == part] for part in PARTS.values()}
 
-    def recipe(self, dataset: Dataset, request: Request) -> Settings:
+    def recipe(self, dataset: Dataset, split: Split, request: Request) -> Settings:
         is_large = _members(dataset).count > 10_000
         return {
             "train_config.epochs": 40 if is_large else 100,

@@ -120,7 +120,7 @@ class LinkTask(Task):
         keys = pair_keys(dataset)
         return {part: keys[split.parts == part] for part in PARTS.values()}
 
-    def recipe(self, dataset: Dataset, request: Request) -> Settings:
+    def recipe(self, dataset: Dataset, split: Split, request: Request) -> Settings:
         recipe: Settings = {
             "train_config.epochs": 300,
             "train_config.early_stop_patience": 50,
@@ -130,7 +130,8 @@ class LinkTask(Task):
             "algo_config.dropout": 0.2,
         }
         if has_sparse_features(dataset):
-            recipe["algo_config.feature_scaling"] = "row"
+            # Words already say which nodes are alike, and more layers only blur that.
+            recipe |= {"train_config.lr": 0.002, "algo_config.num_layers": 1, "algo_config.hidden_dim": 256}
         elif not dataset.nodes.features:
             recipe["algo_config.node_embedding_dim"] = 64
         return recipe | sampling_recipe(request, batch_size=4096)

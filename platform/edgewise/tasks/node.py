@@ -23,6 +23,8 @@ from edgewise.tasks.labelled_answers import LabelledAnswerer
 from edgewise.tasks.networks import open_store, require_single_graph, sampling_recipe
 
 SAMPLE_ROWS = 10
+FEW_LABELS = 1000
+"""With fewer training nodes than this, a bag of words is soon learned by heart."""
 
 
 class NodeObjective(LabelledObjective):
@@ -104,21 +106,20 @@ class NodeTask(LabelledTask):
         labels = {part: keys[split.parts == part] for part in PARTS.values()}
         return labels | {Part.TRAIN: np.concatenate([labels[Part.TRAIN], pair_keys(dataset)])}
 
-    def recipe(self, dataset: Dataset, request: Request) -> Settings:
+    def recipe(self, dataset: Dataset, split: Split, request: Request) -> Settings:
         recipe: Settings = {"train_config.epochs": 300, "train_config.early_stop_patience": 100}
-        if has_sparse_features(dataset):
-            recipe |= {
-                "train_config.weight_decay": 5e-4,
-                "algo_config.feature_scaling": "row",
-                "algo_config.input_dropout": request.algo_config.dropout,
-            }
-        elif not dataset.nodes.features:
-            recipe |= {"algo_config.node_embedding_dim": 64, "train_config.weight_decay": 5e-4}
-        if request.traits.labels == "numbers":
-            recipe["algo_config.dropout"] = 0.1
-        if sampling := sampling_recipe(request, batch_size=1024):
-            recipe |= sampling
-        return recipe
+        is_sparse, is_featureless = has_sparse_features(dataset), not dataset.nodes.features
+        dropout = 0.1 if request.traits.labels == "numbers" else 0.5
+        if is_sparse and len(split.rows(Part.TRAIN)) < FEW_LABELS:
+            dropout = 0.8
+            recipe |= {"train_config.weight_decay": 5e-4, "algo_config.feature_scaling": "row"}
+        if is_featureless:
+            recipe |= {"algo_config.node_embedding_dim": 64, "algo_config.num_layers": 3}
+        if "dropout" in request.algo_config.model_fields_set:
+            dropout = request.algo_config.dropout
+        recipe["algo_config.dropout"] = dropout
+        recipe["algo_config.input_dropout"] = dropout if is_sparse or is_featureless else 0
+        return recipe | sampling_recipe(request, batch_size=1024)
 
     def fitting_data(self, dataset: Dataset, split: Split) -> Dataset:
         return dataset

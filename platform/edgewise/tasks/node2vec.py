@@ -94,7 +94,7 @@ class Node2VecAnswerer(EmbeddingAnswerer):
 class Node2VecTask(PretrainingTask):
     answerer = Node2VecAnswerer
 
-    def recipe(self, dataset: Dataset, request: Request) -> Settings:
+    def recipe(self, dataset: Dataset, split: Split, request: Request) -> Settings:
         return {"train_config.epochs": 5, "train_config.lr": 0.025, "algo_config.embedding_dim": 128}
 
     def blueprint(self, dataset: Dataset, split: Split, request: Request, notes: list[str]) -> Blueprint:

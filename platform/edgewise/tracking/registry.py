@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from mlflow.entities import LoggedModel, LoggedModelStatus
+from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from edgewise.errors import NotFoundError, UserError
@@ -51,7 +52,12 @@ def _model_id(store: Store, reference: str) -> str | None:
             if is_latest
             else store.client.get_model_version(name, number)
         )
-    return (version.source or "").removeprefix("models:/")
+    return _source_id(version)
+
+
+def _source_id(version: ModelVersion) -> str | None:
+    """The source is the model's URI if the UI registered it, and its artifact folder if `promote` did."""
+    return next(reversed(MODEL_ID.findall(version.source or "")), None)
 
 
 def list_models(store: Store) -> list[dict[str, Any]]:
@@ -102,9 +108,10 @@ def promote(store: Store, reference: str, target: str) -> dict[str, Any]:
         if (owner := client.get_registered_model(name).tags.get(_WORKSPACE_TAG)) not in (None, store.workspace.name):
             raise UserError(f"The name {name!r} belongs to workspace {owner!r}. Choose another.") from None
     versions = client.search_model_versions(f"name = '{name}' AND run_id = '{model.source_run_id}'")
-    version = next((version for version in versions if version.source == model.model_uri), None)
+    version = next((version for version in versions if _source_id(version) == model.model_id), None)
+    # Given the model's URI instead, MLflow would look it up in the global tracking store rather than in this one.
     version = version or client.create_model_version(
-        name, model.model_uri, model.source_run_id, model_id=model.model_id
+        name, model.artifact_location, model.source_run_id, model_id=model.model_id
     )
     client.set_registered_model_alias(name, alias, str(version.version))
     return {

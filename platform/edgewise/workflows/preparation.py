@@ -57,7 +57,7 @@ def prepare(request: Request, loaded: Loaded, workspace: Workspace) -> Prepared:
 def _assignment(request: Request, dataset: Dataset, split: Split, notes: list[str]) -> Assignment:
     task = task_for(request)
     dataset, split = task.hide_test(dataset, split)
-    blueprint = task.blueprint(dataset, split, resolve(request, task.recipe(dataset, request)), notes)
+    blueprint = task.blueprint(dataset, split, resolve(request, task.recipe(dataset, split, request)), notes)
     return Assignment(blueprint, dataset, split)
 
 
