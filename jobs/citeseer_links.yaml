@@ -1,0 +1,3 @@
+# Link prediction on CiteSeer, with 85% of the edges for training, 5% for validation and 10% for the test.
+task: link_prediction
+data: {path: ../data/planetoid/CiteSeer}

@@ -1,0 +1,45 @@
+"""Every backbone with every task: train, save, load, answer."""
+
+import pytest
+
+import edgewise
+from edgewise.request.traits import BACKBONE_NAMES, TASK_TRAITS
+from edgewise.tracking.store import Store
+from edgewise.workspace import Workspace
+
+
+@pytest.mark.parametrize("model", BACKBONE_NAMES)
+@pytest.mark.parametrize("task", TASK_TRAITS)
+def test_the_reloaded_model_gives_the_figure_that_chose_it(requests, task, model):
+    result = edgewise.train(requests[task], model=model, train_config={"epochs": 4}, progress=False)
+    metric, reply = result["metric"], edgewise.infer(result["model_id"], {"split": "val"})
+    assert reply["evaluation"][metric] == pytest.approx(result["metrics"][f"val_{metric}"], abs=1e-6)
+    assert reply["predictions"] and not any("error" in row for row in reply["predictions"])
+    if task != "link_prediction":  # Links are chosen on negatives that are blind to the test edges.
+        curve = Store(Workspace.open()).client.get_metric_history(result["run_id"], f"epoch/val_{metric}")
+        assert curve[result["best_epoch"] - 1].value == pytest.approx(reply["evaluation"][metric], abs=1e-4)
+
+
+@pytest.mark.parametrize("sampled", [False, True])
+@pytest.mark.parametrize(
+    ("task", "metric", "least"),
+    [("node_classification", "acc", 0.9), ("node_regression", "r2", 0.7), ("link_prediction", "auc", 0.72)],
+)
+def test_single_graph_tasks_learn(requests, task, metric, least, sampled):
+    config = {"epochs": 60} | ({"batch_size": 64, "fanout": [4, 4]} if sampled else {})
+    assert edgewise.train(requests[task], train_config=config, progress=False)["metrics"][f"test_{metric}"] > least
+
+
+@pytest.mark.parametrize(
+    ("task", "metric", "least"), [("graph_classification", "auc", 0.95), ("graph_regression", "r2", 0.5)]
+)
+def test_graph_tasks_learn(requests, task, metric, least):
+    result = edgewise.train(requests[task], train_config={"lr": 0.01}, algo_config={"readout": "sum"}, progress=False)
+    assert result["metrics"][f"test_{metric}"] > least and result["uses_edge_features"]
+
+
+def test_node2vec_vectors_train_a_classifier(requests, results):
+    options = {"data": {"feature_source": "embedding"}, "upstream_model_id": results["embedding"]["model_id"]}
+    result = edgewise.train(requests["node_classification"], progress=False, **options)
+    assert result["metrics"]["test_acc"] > 0.9
+    assert edgewise.infer(result["model_id"], {"split": "test"})["evaluation"]["acc"] == result["metrics"]["test_acc"]
