@@ -11,6 +11,8 @@ import torch
 from edgewise.data.assembly import build_edges
 from edgewise.data.catalog import Catalog
 from edgewise.data.dataset import Dataset, NodeSet, items_table, numbered_ids
+from edgewise.data.features import Preprocessing
+from edgewise.data.graph_store import GraphStore
 from edgewise.data.matrix_columns import matrix_column
 from edgewise.inference.model_folder import read_model
 from edgewise.request.parsing import build_data_config, build_request, settings_of
@@ -30,6 +32,10 @@ def graph(edges, count=None, features=None, directed=False, **edge_options):
     columns = {} if features is None else {"matrix": matrix_column(features)}
     nodes = NodeSet(items_table(id=numbered_ids(count), features=columns))
     return Dataset.of(nodes, build_edges(*ends, directed=directed, **edge_options))
+
+
+def store_of(dataset, depth):
+    return GraphStore.open(dataset, Preprocessing.fit(dataset, "none", with_edges=True), depth, CPU)
 
 
 def load(**data):

@@ -5,6 +5,8 @@ import itertools
 
 import numpy as np
 
+from edgewise.request.traits import METHOD_TRAITS
+
 GROUPS = ["red", "green", "blue"]
 
 
@@ -62,6 +64,7 @@ def requests(communities, molecules):
         "graph_classification": {"task": "graph_classification", "data": molecules | {"label_columns": "has_nitrogen"}}
         | small,
         "graph_regression": {"task": "graph_regression", "data": molecules | {"label_columns": "length"}} | small,
+        **{method: {"task": "pretrain", "method": method, "data": unlabelled} | small for method in METHOD_TRAITS},
         "node2vec": {
             "task": "pretrain",
             "method": "node2vec",

@@ -13,6 +13,7 @@ from edgewise.request.base import validate
 from edgewise.request.parsing import build_data_config, build_request, read_settings, settings_of
 from edgewise.request.queries import InferConfig
 from edgewise.request.schema import Device
+from edgewise.request.scope import require_code_allowed
 from edgewise.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ def train(
     workspace: str | None = None,
     progress: bool = True,
     verbose: bool = False,
+    allow_code: bool = False,
     **overrides: Any,
 ) -> dict[str, Any]:
     """Trains one model, and returns what `edgewise train --json` prints.
@@ -42,13 +44,15 @@ def train(
     if resume is not None and settings:
         raise UserError("A resumed run keeps its own request. Give the run id alone.")
     place, checked = Workspace.open(workspace), None if resume else build_request(settings)
-    if checked is not None and not has_cluster(checked):
-        require_cpus(checked, usable_cpus(), "this machine")
+    if checked is not None:
+        require_code_allowed(checked, allow_code)
+        if not has_cluster(checked):
+            require_cpus(checked, usable_cpus(), "this machine")
     with progress_display(progress) as listen:
         listen(Stage("Starting"))
         from edgewise.workflows.train import Training
 
-        training = Training(place, listen, verbose)
+        training = Training(place, listen, verbose, allow_code)
         return training.start(checked) if checked else training.resume(resume or "")
 
 
@@ -76,7 +80,12 @@ def load_data(
 
 
 def load_model(
-    model: Reference, *, data: Values | None = None, device: Device = "auto", workspace: str | None = None
+    model: Reference,
+    *,
+    data: Values | None = None,
+    device: Device = "auto",
+    workspace: str | None = None,
+    allow_code: bool = False,
 ) -> "Predictor":
     """Opens a model for many queries: `load_model(model_id).infer({"nodes": ["17"]})`.
 
@@ -86,7 +95,9 @@ def load_model(
     from edgewise.data.catalog import Catalog
     from edgewise.tracking.locating import locate
 
-    return locate(os.fspath(model), place).predictor(device, Catalog(place).load(config) if config else None)
+    return locate(os.fspath(model), place).predictor(
+        device, Catalog(place).load(config) if config else None, allow_code
+    )
 
 
 def infer(
@@ -96,7 +107,10 @@ def infer(
     *,
     data: Values | None = None,
     workspace: str | None = None,
+    allow_code: bool = False,
 ) -> dict[str, Any]:
     """Answers one query, as `edgewise infer --json` does."""
     config = validate(InferConfig, {} if infer_config is None else infer_config, "infer_config")
-    return load_model(model, data=data, device=config.device, workspace=workspace).infer(query, infer_config)
+    return load_model(model, data=data, device=config.device, workspace=workspace, allow_code=allow_code).infer(
+        query, infer_config
+    )

@@ -12,7 +12,7 @@ from edgewise.data.item_keys import text_keys
 from edgewise.data.link_splits import split_links, training_graph
 from edgewise.data.molecules import scaffolds
 from edgewise.data.splits import split_items
-from edgewise.request.schema import SplitConfig
+from edgewise.request.schema import DataConfig, SplitConfig
 from tests.helpers import graph, load, prepared
 
 
@@ -60,7 +60,7 @@ def test_a_stored_split_wins_and_its_test_part_never_validates():
 def test_links_split_by_pair_and_negatives_are_true_ones(seed, directed):
     rng = np.random.default_rng(seed)
     dataset = graph(rng.integers(0, 12, (rng.integers(12, 60), 2)), 12, directed=directed)
-    made = split_links(dataset, SplitConfig(val=0.2, test=0.2, seed=seed))
+    made = split_links(dataset, SplitConfig(val=0.2, test=0.2, seed=seed), DataConfig())
     held_out = pairs(dataset.endpoints[:, made.parts > Part.TRAIN])
     assert held_out and not set(held_out) & set(pairs(training_graph(dataset, made).endpoints))
     negatives = pairs(made.negatives["val"]) + pairs(made.negatives["test"])
@@ -69,13 +69,13 @@ def test_links_split_by_pair_and_negatives_are_true_ones(seed, directed):
 
 
 def test_a_short_path_still_gets_negatives_for_both_parts():
-    made = split_links(graph([(0, 1), (1, 2), (2, 3)]), SplitConfig(val=0.4, test=0.4))
+    made = split_links(graph([(0, 1), (1, 2), (2, 3)]), SplitConfig(val=0.4, test=0.4), DataConfig())
     negatives = pairs(made.negatives["val"]) + pairs(made.negatives["test"])
     assert len(set(negatives)) == 2 and set(negatives) < {frozenset(pair) for pair in [(0, 2), (0, 3), (1, 3)]}
 
 
 def test_a_nearly_complete_graph_gets_the_negatives_that_exist():
-    made = split_links(graph(list(itertools.combinations(range(12), 2))[3:]), SplitConfig())
+    made = split_links(graph(list(itertools.combinations(range(12), 2))[3:]), SplitConfig(), DataConfig())
     assert made.negatives["val"].shape[1] + made.negatives["test"].shape[1] == 3
     assert "Only 3 unlinked pairs" in made.notes[0]
 
@@ -83,7 +83,7 @@ def test_a_nearly_complete_graph_gets_the_negatives_that_exist():
 @pytest.mark.parametrize("edges", [[(0, 1)], list(itertools.combinations(range(5), 2))])
 def test_a_graph_without_enough_edges_or_gaps_is_too_small(edges):
     with pytest.raises(UserError, match="too small"):
-        split_links(graph(edges), SplitConfig())
+        split_links(graph(edges), SplitConfig(), DataConfig())
 
 
 def test_scaffolds_stay_in_one_part_and_bbbp_has_both_classes_in_each(public_data):
@@ -95,3 +95,46 @@ def test_scaffolds_stay_in_one_part_and_bbbp_has_both_classes_in_each(public_dat
     assert sum(len(set(frames[parts == part])) for part in range(3)) == len(set(frames))
     assert all(set(labels[parts == part]) == {"0", "1"} for part in range(3))
     np.testing.assert_allclose(np.bincount(parts) / len(parts), [0.8, 0.1, 0.1], atol=0.02)
+
+
+def test_each_item_is_tested_in_exactly_one_fold():
+    folds = np.stack(
+        [split([str(number) for number in range(103)], folds=10, index=index).parts for index in range(10)]
+    )
+    assert ((folds == Part.TEST).sum(axis=0) == 1).all()
+    assert set((folds == Part.TEST).sum(axis=1)) == {10, 11} and set((folds == Part.VAL).sum(axis=1)) == {9}
+
+
+def test_a_sample_caps_each_part_within_the_whole_split(requests):
+    whole = prepared(requests["graph_classification"]).split.parts
+    sampled = prepared(
+        requests["graph_classification"], data={"sample": {"train": 20, "val": 12, "test": 999}}
+    ).split.parts
+    assert np.bincount(sampled[sampled >= 0]).tolist() == [20, 12, (whole == Part.TEST).sum()]
+    assert np.array_equal(sampled[sampled >= 0], whole[sampled >= 0])
+
+
+def test_target_nodes_limit_supervision(requests):
+    parts = prepared(requests["node_classification"], data={"target_nodes": [f"n{i}" for i in range(60)]}).split.parts
+    assert (parts[:60] >= 0).all() and (parts[60:] == Part.NONE).all()
+    with pytest.raises(UserError, match="no node 'nobody'"):
+        prepared(requests["node_classification"], data={"target_nodes": ["n1", "nobody"]})
+
+
+def test_edges_that_are_no_target_only_carry_messages():
+    ring = [(node, (node + step) % 30) for node in range(30) for step in (1, 2)]
+    dataset = graph(ring)
+    made = split_links(dataset, SplitConfig(), DataConfig(target_edges=ring[::2]))
+    assert set(pairs(dataset.endpoints[:, made.parts >= 0])) == {frozenset(edge) for edge in ring[::2]}
+    assert set(pairs(training_graph(dataset, made).endpoints)) > {frozenset(edge) for edge in ring[1::2]}
+    with pytest.raises(UserError, match="not an edge"):
+        split_links(dataset, SplitConfig(), DataConfig(target_edges=[(0, 15)]))
+
+
+def test_a_held_out_repeat_of_a_training_pair_is_left_out_unless_kept():
+    edges = [(0, 1), (1, 2), (2, 3), (3, 4), (4, 5), (1, 0)]
+    dataset = graph(edges, parts=np.array([0, 0, 0, 1, 2, 2], np.int8))
+    counts = [
+        len(split_links(dataset, SplitConfig(), DataConfig(repeats=how)).rows(Part.TEST)) for how in ("first", "keep")
+    ]
+    assert counts == [1, 2]

@@ -45,6 +45,13 @@ def test_two_workers_give_the_weights_of_one(session, requests, tmp_path, task, 
     assert two.progress.history == [pytest.approx(epoch, abs=1e-4) for epoch in one.progress.history]
 
 
+def test_two_workers_pretrain_to_the_weights_of_one(session, requests, tmp_path):
+    request = requests["contrastive_learning"]
+    overrides = {"train_config": {"epochs": 2, "batch_size": 60}, "algo_config": {"contrast_size": 16}}
+    one, two = fitted(request, **overrides), fitted_by_two(session, tmp_path, request, **overrides)
+    torch.testing.assert_close(two.tensors["objective"], one.tensors["objective"], atol=2e-5, rtol=0)
+
+
 def test_two_workers_share_the_walks_of_node2vec(session, requests, tmp_path):
     vectors = fitted_by_two(session, tmp_path, requests["node2vec"]).tensors["best"]["vectors"]
     units = torch.nn.functional.normalize(vectors)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from edgewise.kernels.dropout import dropout
 from edgewise.kernels.edge_messages import plain_rectified_messages, sum_rectified_messages
-from edgewise.kernels.pair_products import pair_dots, plain_pair_dots
+from edgewise.kernels.pair_products import pair_dots, plain_pair_dots, plain_scaled_sums, scaled_sums
 from edgewise.kernels.sparse import SparseMatrix
 from tests.helpers import CPU
 
@@ -55,9 +55,14 @@ def test_fused_edge_messages_are_the_plain_expression(seed):
 
 
 @given(seeds)
-def test_pair_dots_are_the_plain_expression(seed):
+def test_pair_products_are_the_plain_expression(seed):
     pairs = np.random.default_rng(seed).integers(0, 6, (2, 30))
-    assert_same_function(lambda *x: pair_dots(*x, *pairs), lambda *x: plain_pair_dots(*x, *pairs), (6, 19), (6, 19))
+    assert_same_function(
+        lambda *x: pair_dots(*x, *pairs), lambda *x: plain_pair_dots(*x, *pairs), (6, 2, 19), (6, 2, 19)
+    )
+    assert_same_function(
+        lambda *x: scaled_sums(*x, *pairs, 7), lambda *x: plain_scaled_sums(*x, *pairs, 7), (30, 2), (6, 2, 19)
+    )
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.3, 0.8])

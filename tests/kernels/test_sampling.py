@@ -2,10 +2,12 @@ import itertools
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from edgewise.data.adjacency import Adjacency
 from edgewise.data.walker import Walker
-from edgewise.kernels.sampling import sample_entries, sample_non_entries
+from edgewise.kernels.sampling import common_entries, sample_entries, sample_non_entries
 from edgewise.request.schema import AlgoConfig
 from tests.helpers import graph
 
@@ -24,7 +26,10 @@ def test_neighbours_are_distinct_uniform_and_independent_of_the_batch():
 def negatives(edges, count):
     linked = Adjacency.outgoing(graph(edges, count))
     return set(
-        zip(*sample_non_entries(linked.offsets, linked.neighbours, np.arange(500), count, 0, 7).tolist(), strict=True)
+        zip(
+            *sample_non_entries(linked.offsets, linked.neighbours, np.arange(500), np.full(500, -1), 0, 7).tolist(),
+            strict=True,
+        )
     )
 
 
@@ -34,6 +39,15 @@ def test_training_negatives_cover_exactly_the_unlinked_pairs():
 
 def test_a_complete_graph_has_no_negatives_and_does_not_hang():
     assert negatives(list(itertools.combinations(range(5), 2)), 5) == {(-1, -1)}
+
+
+@given(st.integers(0, 999))
+def test_common_neighbours_are_the_intersection(seed):
+    linked = Adjacency.outgoing(graph(np.random.default_rng(seed).integers(0, 12, (70, 2)), 12, merge=False))
+    pairs = np.indices((12, 12)).reshape(2, -1)
+    offsets, shared = common_entries(linked.offsets, linked.neighbours, *pairs)
+    for found, (first, second) in zip(np.split(shared, offsets[1:-1]), pairs.T, strict=True):
+        assert found.tolist() == np.intersect1d(linked.row(first), linked.row(second)).tolist()
 
 
 def test_a_walk_ends_at_a_dead_end():

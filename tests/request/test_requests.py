@@ -11,7 +11,7 @@ from edgewise.request.parsing import build_request, parse_overrides, read_settin
 from edgewise.request.resolving import effective_values, resolve
 from edgewise.request.schema import Request
 from edgewise.request.scope import SCOPES
-from edgewise.request.traits import BACKBONE_NAMES, METHOD_TRAITS, TASK_TRAITS
+from edgewise.request.traits import BACKBONE_OPTIONS, METHOD_TRAITS, TASK_TRAITS
 from edgewise.tasks import TASKS
 
 ROOT = Path(__file__).parents[2]
@@ -35,7 +35,7 @@ def request(*overrides):
         (["task=null"], "Say what to learn"),
         (["task=pretrain"], "needs a method"),
         (["method=node2vec"], "method is for task 'pretrain'"),
-        (["algo_config.readout=sum"], "algo_config.readout has no effect .* graph tasks"),
+        (["algo_config.readout=sum"], "algo_config.readout has no effect .* 'graph_classification'"),
         (["algo_config.walk_length=5"], "no effect"),
         (["task=pretrain", "method=node2vec", "algo_config.hidden_dim=8"], "embedding_dim"),
         (["algo_config.use_normalization=false", "algo_config.norm_pos=pre"], "use_normalization=true"),
@@ -45,6 +45,11 @@ def request(*overrides):
         (["train_config.split={train: 0.8, val: 0.3}"], "more than 1"),
         (["train_config.fanout=[5, 0]"], "positive number of neighbours"),
         (["resources.runner=local", "resources.workers=2"], "one process"),
+        (["algo_config.gat_heads=4"], "no effect on node_classification with GCN"),
+        (["algo_config.decoder=mlp"], "'link_prediction'"),
+        (["task=node_regression", "train_config.class_weight=balanced"], "classification"),
+        (["model=MLP", "data.weight_column=w"], "no effect"),
+        (["train_config.split={folds: 5, index: 5}"], "index from 0 to 4"),
         (["epochs"], "not an override"),
     ],
 )
@@ -100,8 +105,8 @@ def test_the_user_beats_the_recipe_and_the_result_is_a_valid_request():
 
 def test_the_tables_of_names_and_code_agree():
     assert TASKS.keys() == TASK_TRAITS.keys() | METHOD_TRAITS.keys()
-    assert set(BACKBONES) == set(BACKBONE_NAMES)
-    keys = dict(dotted_items(Request(task="link_prediction").model_dump()))
+    assert set(BACKBONES) == set(BACKBONE_OPTIONS)
+    keys = dict(dotted_items(Request(task="link_prediction", data={"sample": 1}).model_dump()))
     assert {key for scope in SCOPES for key in scope.keys} <= keys.keys()
 
 

@@ -1,18 +1,33 @@
 """Every backbone with every task: train, save, load, answer."""
 
+import numpy as np
 import pytest
 
 import edgewise
-from edgewise.request.traits import BACKBONE_NAMES, TASK_TRAITS
+from edgewise.request.traits import BACKBONE_OPTIONS, METHOD_TRAITS, TASK_TRAITS
 from edgewise.tracking.store import Store
 from edgewise.workspace import Workspace
 
+MODELS = {name: {"model": name} for name in BACKBONE_OPTIONS}
+MODELS |= {f"SAGE-{kind}": {"model": "SAGE", "algo_config": {"sage_aggregator": kind}} for kind in ("pool", "lstm")}
+MODELS["custom"] = {"model": "torch_geometric.nn:GraphConv", "allow_code": True}
+NETWORK_METHODS = [method for method, traits in METHOD_TRAITS.items() if traits.default_model]
 
-@pytest.mark.parametrize("model", BACKBONE_NAMES)
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("method", NETWORK_METHODS)
+def test_every_backbone_pretrains_with_every_method(requests, method, model):
+    result = edgewise.train(requests[method], train_config={"epochs": 2}, progress=False, **MODELS[model])
+    reply = edgewise.infer(result["model_id"], {"nodes": ["n0", "n1"]}, allow_code=True)
+    first, second = (row["embedding"] for row in reply["embeddings"])
+    assert len(first) == reply["embedding_dim"] and np.isfinite(first).all() and first != second
+
+
+@pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("task", TASK_TRAITS)
 def test_the_reloaded_model_gives_the_figure_that_chose_it(requests, task, model):
-    result = edgewise.train(requests[task], model=model, train_config={"epochs": 4}, progress=False)
-    metric, reply = result["metric"], edgewise.infer(result["model_id"], {"split": "val"})
+    result = edgewise.train(requests[task], train_config={"epochs": 4}, progress=False, **MODELS[model])
+    metric, reply = result["metric"], edgewise.infer(result["model_id"], {"split": "val"}, allow_code=True)
     assert reply["evaluation"][metric] == pytest.approx(result["metrics"][f"val_{metric}"], abs=1e-6)
     assert reply["predictions"] and not any("error" in row for row in reply["predictions"])
     if task != "link_prediction":  # Links are chosen on negatives that are blind to the test edges.

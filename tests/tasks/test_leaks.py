@@ -63,7 +63,7 @@ def assert_no_held_out_edge_is_trained_on(request):
     (build,) = objective.steps(1, Shard())
     batch, whole = build(), objective.store.whole.hops[0].pattern
     messages = {frozenset(edge) for edge in zip(whole.rows.tolist(), whole.columns.tolist(), strict=True)}
-    targets = {frozenset(edge) for edge in batch.pairs[:, batch.labels.numpy() == 1].T.tolist()}
+    targets = {frozenset(edge) for edge in batch.positives.T.tolist()}
     assert held_out and targets and targets <= messages and not held_out & messages
     assert len(held_out) + len(messages) == dataset.edges.count
 
@@ -85,12 +85,30 @@ def test_degree_features_count_training_edges_only(communities):
     np.testing.assert_allclose(store.node_features.matrix[:, 2], np.log1p(degrees) / np.log1p(degrees.max()), rtol=1e-6)
 
 
-def test_vectors_that_saw_held_out_edges_are_refused_until_they_hold_them_out(requests, results):
+@pytest.mark.parametrize("method", ["node2vec", "edge_reconstruction"])
+def test_vectors_that_saw_held_out_edges_are_refused_until_they_hold_them_out(requests, method):
     def train_links(upstream):
         options = {"data": {"feature_source": "embedding"}, "train_config": {"epochs": 2}, "progress": False}
         return edgewise.train(requests["link_prediction"], upstream_model_id=upstream["model_id"], **options)
 
     with pytest.raises(UserError, match="holdout_for=link_prediction"):
-        train_links(results["embedding"])
-    careful = edgewise.train(requests["node2vec"], train_config={"holdout_for": "link_prediction"}, progress=False)
+        train_links(edgewise.train(requests[method], train_config={"epochs": 1}, progress=False))
+    careful = edgewise.train(
+        requests[method], train_config={"epochs": 1, "holdout_for": "link_prediction"}, progress=False
+    )
     assert train_links(careful)["unmatched_nodes"] == 0
+
+
+def test_vectors_pretrained_for_links_do_not_depend_on_held_out_edges(requests, tmp_path):
+    request = requests["edge_reconstruction"] | {"train_config": {"epochs": 2, "holdout_for": "link_prediction"}}
+    fewer = write_csv(tmp_path / "edges.csv", [row for row in read_csv(request["data"]["edges"]) if row[2] != "test"])
+    first, second = (edgewise.train(request, data=data, progress=False)["model_id"] for data in ({}, {"edges": fewer}))
+    assert edgewise.infer(first)["embeddings"] == edgewise.infer(second)["embeddings"]
+
+
+@pytest.mark.parametrize(("kind", "task"), [("node", "node_classification"), ("graph", "graph_classification")])
+def test_starting_weights_that_saw_held_out_labels_are_refused(requests, results, kind, task):
+    start = results[kind]["model_id"]
+    assert prepared(requests[task], init_from=start).assignment.starting_weights
+    with pytest.raises(UserError, match="has seen"):
+        prepared(requests[task], init_from=start, train_config={"split": {"method": "random"}})

@@ -1,8 +1,10 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from ogb.linkproppred import Evaluator
 from sklearn import metrics as reference
 
 from edgewise.tasks import metrics
@@ -37,3 +39,22 @@ def test_a_task_with_one_class_is_skipped_and_named():
     evaluation = targets.evaluate(np.arange(9.0).reshape(3, 3), targets.truth(labels))
     assert evaluation.metrics["auc"] == 1 and np.isfinite(list(evaluation.metrics.values())).all()
     assert (evaluation.details["tasks_scored"], evaluation.details["skipped_tasks"]) == (1, ["constant", "blank"])
+
+
+@given(st.integers(0, 999))
+def test_ranks_agree_with_ogbs_evaluators(seed):
+    rng = np.random.default_rng(seed)
+    positives, negatives = rng.normal(size=20), rng.normal(size=50)
+    ranks = metrics.average_ranks(np.r_[positives, negatives], np.arange(70) < 20)
+    assert (ranks <= 20).mean() == Evaluator("ogbl-ddi").eval({"y_pred_pos": positives, "y_pred_neg": negatives})[
+        "hits@20"
+    ]
+
+    tied = torch.tensor(rng.integers(0, 5, (20, 8)), dtype=torch.float32)
+    ranks = metrics.average_ranks(tied.numpy().ravel(), np.arange(160) % 8 == 0, groups=np.arange(160) // 8)
+    expected = Evaluator("ogbl-citation2").eval({"y_pred_pos": tied[:, 0], "y_pred_neg": tied[:, 1:]})["mrr_list"]
+    np.testing.assert_allclose(1 / ranks, expected, rtol=1e-6)
+
+
+def test_equal_scores_rank_in_the_middle():
+    assert metrics.average_ranks(np.zeros(11), np.arange(11) < 2).tolist() == [5.5, 5.5]

@@ -5,12 +5,14 @@ import torch
 import edgewise
 from edgewise import UserError
 from edgewise.request.schema import TrainConfig
+from edgewise.request.traits import METHOD_TRAITS
 from edgewise.tasks import task_for
 from edgewise.tasks.contract import Shard, global_batches
 from edgewise.training.checkpoint import Checkpoint
 from edgewise.training.context import Context
 from edgewise.training.loop import fit
 from edgewise.training.optimizer import Adam
+from edgewise.training.schedule import learning_rate
 from tests.helpers import CPU, fitted, prepared
 
 EXACT = {"rtol": 0, "atol": 0}
@@ -27,7 +29,7 @@ def test_the_best_epoch_is_kept_and_patience_stops_the_run(requests):
     torch.testing.assert_close(final.tensors["best"], shorter.tensors["best"], **EXACT)
 
 
-@pytest.mark.parametrize("task", ["node_classification", "link_prediction", "graph_classification", "node2vec"])
+@pytest.mark.parametrize("task", ["node_classification", "link_prediction", "graph_classification", *METHOD_TRAITS])
 def test_a_resumed_loop_ends_with_the_same_weights(requests, tmp_path, task):
     assignment = prepared(requests[task], train_config={"epochs": 5}).assignment
 
@@ -47,7 +49,7 @@ def test_loader_threads_change_nothing_and_the_seed_does(requests):
         ]
 
     torch.testing.assert_close(weights(), weights(num_workers=2), **EXACT)
-    assert not torch.equal(weights()["bias"], weights(seed=1)["bias"])
+    assert not torch.equal(weights()["decoder.bias"], weights(seed=1)["decoder.bias"])
 
 
 def test_training_leaves_the_callers_random_state_alone(requests):
@@ -65,7 +67,7 @@ def test_every_worker_takes_every_step_and_each_item_counts_once():
 
 @pytest.mark.parametrize("task", ["node_classification", "link_prediction", "graph_classification"])
 def test_a_worker_computes_only_its_share(requests, task):
-    config = {"batch_size": 8} | ({} if task == "graph_classification" else {"fanout": 2})
+    config = {"batch_size": 4} | ({} if task == "graph_classification" else {"fanout": 2})
     assignment = prepared(requests[task], train_config=config).assignment
     objective = task_for(assignment.request).objective(assignment, CPU)
     whole, *halves = (next(objective.steps(1, shard))().graph for shard in (Shard(), Shard(0, 2), Shard(1, 2)))
@@ -82,7 +84,7 @@ def test_the_optimizer_is_torchs_adam():
     for _ in range(5):
         stock.zero_grad()
         (ours.exp().sum() + theirs.exp().sum()).backward()
-        optimizer.step(epoch=1)
+        optimizer.step(rate=0.1)
         stock.step()
     torch.testing.assert_close(ours, theirs)
 
@@ -90,3 +92,12 @@ def test_the_optimizer_is_torchs_adam():
 def test_divergence_is_an_error_and_not_a_model(requests):
     with pytest.raises(UserError, match="diverged"):
         edgewise.train(requests["node_regression"], train_config={"lr": 1e30}, progress=False)
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "rates"),
+    [("constant", [1, 1, 1]), ("cosine", [1, 0.8536, 0.5]), ("step", [1, 0.5, 0.25]), ("plateau", [1, 1, 0.5])],
+)
+def test_schedules(scheduler, rates):
+    config = TrainConfig(lr=1, epochs=40, scheduler=scheduler, metric="acc")
+    assert [learning_rate(config, [{"val_acc": 0.5}] * done) for done in (0, 10, 20)] == pytest.approx(rates, abs=1e-4)

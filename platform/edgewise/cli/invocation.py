@@ -49,6 +49,7 @@ WorkspaceName = Annotated[
         "--workspace", metavar="NAME", callback=_keeper("workspace_name"), help="Scopes data, runs and models."
     ),
 ]
+AllowCode = Annotated[bool, typer.Option("--allow-code", help="Import a layer that the model names as module:Class.")]
 ModelReference = Annotated[
     str, typer.Argument(metavar="MODEL", help="A model id, NAME@ALIAS, an MLflow URI or an exported folder.")
 ]

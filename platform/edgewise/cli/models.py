@@ -41,11 +41,11 @@ def show(
     verbose: Verbose = False,
     workspace: WorkspaceName = None,
 ) -> None:
-    """Describe a model: its data, metrics and resolved request."""
+    """Describe a model: its data, metrics, resolved request and architecture."""
     from edgewise.workflows.models import describe
 
     call: Invocation = context.obj
-    call.show(describe(model, call.workspace), tables.facts_table)
+    call.show(describe(model, call.workspace), tables.model_description)
 
 
 @app.command()

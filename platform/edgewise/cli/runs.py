@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from edgewise import api
-from edgewise.cli.invocation import Invocation, Json, ModelReference, Verbose, WorkspaceName
+from edgewise.cli.invocation import AllowCode, Invocation, Json, ModelReference, Verbose, WorkspaceName
 from edgewise.console import tables
 from edgewise.request.parsing import Settings, data_values, parse_json, parse_overrides, read_settings
 
@@ -22,6 +22,7 @@ def train(
     context: typer.Context,
     arguments: Annotated[list[str] | None, typer.Argument(metavar="[REQUEST] [key.path=value ...]")] = None,
     resume: Annotated[str | None, typer.Option(metavar="RUN_ID", help="Continue a run that did not finish.")] = None,
+    allow_code: AllowCode = False,
     as_json: Json = False,
     verbose: Verbose = False,
     workspace: WorkspaceName = None,
@@ -36,7 +37,11 @@ def train(
     """
     call: Invocation = context.obj
     result = api.train(
-        request_settings(arguments or []), resume=resume, workspace=call.workspace_name, verbose=call.verbose
+        request_settings(arguments or []),
+        resume=resume,
+        workspace=call.workspace_name,
+        verbose=call.verbose,
+        allow_code=allow_code,
     )
     call.show(result, tables.training_result)
 
@@ -47,6 +52,7 @@ def infer(
     overrides: Annotated[list[str] | None, typer.Argument(metavar="[data.key=value ...]")] = None,
     query: Annotated[str, typer.Option(metavar="JSON", help="What to answer.")] = "{}",
     config: Annotated[str, typer.Option(metavar="JSON", help="The infer_config.")] = "{}",
+    allow_code: AllowCode = False,
     as_json: Json = False,
     verbose: Verbose = False,
     workspace: WorkspaceName = None,
@@ -61,4 +67,4 @@ def infer(
     call: Invocation = context.obj
     asked = parse_json(query, "--query"), parse_json(config, "--config")
     data = data_values(parse_overrides(overrides or []))
-    call.show(api.infer(model, *asked, data=data, workspace=call.workspace_name), tables.reply)
+    call.show(api.infer(model, *asked, data=data, workspace=call.workspace_name, allow_code=allow_code), tables.reply)

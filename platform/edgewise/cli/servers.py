@@ -8,7 +8,7 @@ import typer
 from rich.console import Group
 from rich.text import Text
 
-from edgewise.cli.invocation import Invocation, Json, Verbose, WorkspaceName
+from edgewise.cli.invocation import AllowCode, Invocation, Json, Verbose, WorkspaceName
 from edgewise.console import tables
 from edgewise.console.progress import progress_display
 from edgewise.events import Stage
@@ -22,6 +22,7 @@ def serve(
     models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Model ids, NAME@ALIAS, URIs or folders.")],
     host: Annotated[str, typer.Option(help="Beyond loopback, EDGEWISE_SERVE_TOKEN must be set.")] = LOOPBACK,
     port: Port = 8000,
+    allow_code: AllowCode = False,
     as_json: Json = False,
     verbose: Verbose = False,
     workspace: WorkspaceName = None,
@@ -32,7 +33,9 @@ def serve(
     call: Invocation = context.obj
     with ExitStack() as running:
         with progress_display() as listen:
-            server = running.enter_context(serving(models, call.workspace, host, port, listen, call.verbose))
+            server = running.enter_context(
+                serving(models, call.workspace, host, port, listen, call.verbose, allow_code)
+            )
         with suppress(KeyboardInterrupt):
             call.show(server, lambda _: Group(_headline("Serving", server["url"]), tables.rows_table(server["models"])))
             while True:

@@ -3,16 +3,18 @@
 import logging
 import os
 import secrets
-import shutil
 import signal
 import site
 import socket
+import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from unittest import mock
 from urllib.parse import urlsplit
 
@@ -20,6 +22,7 @@ import psutil
 import ray
 from ray._private import ray_constants
 
+from edgewise.cluster import guardian
 from edgewise.cluster.placement import usable_cpus
 from edgewise.errors import UserError
 
@@ -67,13 +70,13 @@ def ray_session(address: str | None, verbose: bool) -> Iterator[Session]:
 
 
 @contextmanager
-def _connected(address: str, logs: Mapping[str, object]) -> Iterator[Session]:
+def _connected(address: str, logs: Mapping[str, Any]) -> Iterator[Session]:
     try:
         if address != "auto":
             # Ray itself would retry for minutes.
             target = urlsplit(address if "://" in address else f"//{address}")
             socket.create_connection((target.hostname, target.port or 6379), _CONNECT_TIMEOUT_S).close()
-        ray.init(address, **logs)  # type: ignore[arg-type]
+        ray.init(address, **logs)
     except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise UserError(
             f"Cannot join the Ray cluster at {address}: {error}. Check resources.address or RAY_ADDRESS."
@@ -85,39 +88,36 @@ def _connected(address: str, logs: Mapping[str, object]) -> Iterator[Session]:
 
 
 @contextmanager
-def _embedded(logs: Mapping[str, object]) -> Iterator[Session]:
+def _embedded(logs: Mapping[str, Any]) -> Iterator[Session]:
     # Short, because socket paths inside it may not pass 107 bytes.
     scratch = Path(tempfile.mkdtemp(prefix="ew-", dir="/tmp" if len(tempfile.gettempdir()) > 24 else None))
     marker = {"EDGEWISE_CLUSTER": scratch.name}
-    # The constant is patched too, since Ray has read its variable already.
-    with mock.patch.dict(os.environ, EMBEDDED_SWITCHES), mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
+    command = [sys.executable, "-m", guardian.__name__, str(scratch)]
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, text=True, start_new_session=True) as guard,
+        mock.patch.dict(os.environ, EMBEDDED_SWITCHES),
+        # Ray may have read its variable already.
+        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+    ):
         try:
             with mock.patch.dict(os.environ, isolated_home(scratch / "home") | marker):
-                ray.init("local", num_cpus=usable_cpus(), include_dashboard=False, _temp_dir=str(scratch), **logs)  # type: ignore[arg-type]
+                ray.init("local", num_cpus=usable_cpus(), include_dashboard=False, _temp_dir=str(scratch), **logs)
+            _entrust(guard, marker)
             yield Session(scratch)
         finally:
             with _uninterrupted():
-                processes = _started_by(marker)
+                _entrust(guard, marker)
                 ray.shutdown()
-                _end([*processes, *_started_by(marker)])
-                shutil.rmtree(scratch, ignore_errors=True)
+                guard.communicate()
 
 
-def _started_by(marker: Mapping[str, str]) -> list[psutil.Process]:
-    """Children of this process that belong to the cluster, and all that they started in turn."""
-    found = []
+def _entrust(guard: "subprocess.Popen[str]", marker: Mapping[str, str]) -> None:
+    """Names to the guardian this process's children that belong to the cluster, and all that they started."""
     for child in psutil.Process().children():
         with suppress(psutil.Error):
             if marker.items() <= child.environ().items():
-                found += [child, *child.children(recursive=True)]
-    return found
-
-
-def _end(processes: list[psutil.Process]) -> None:
-    """Workers notice only after some seconds that their node is gone."""
-    for process in processes:
-        with suppress(psutil.Error):
-            process.kill()
+                for process in (child, *child.children(recursive=True)):
+                    print(process.pid, file=guard.stdin, flush=True)
 
 
 @contextmanager

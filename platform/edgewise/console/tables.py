@@ -66,11 +66,18 @@ def training_result(result: Mapping[str, Any]) -> RenderableType:
         "model_id": result["model_id"],
         "run_id": result["run_id"],
     }
+    if split["method"] == "none":
+        del facts["split"]
     parts = [part for part in ("metric", "train", "val", "test") if any(part in row for row in rows)]
     title = Text(f"{result['model']} for {result['task']}, in {result['seconds']:.1f} s", "bold")
     return Group(
         title, "", rows_table([{part: row.get(part) for part in parts} for row in rows]), "", facts_table(facts)
     )
+
+
+def model_description(model: Mapping[str, Any]) -> RenderableType:
+    facts = {name: value for name, value in model.items() if name != "architecture"}
+    return Group(facts_table(facts), "", Text(model["architecture"]["text"]))
 
 
 def reply(answer: Mapping[str, Any]) -> RenderableType:

@@ -125,6 +125,22 @@ class Hop:
         merged[self.pattern.offsets[1:] + np.arange(self.receivers)] = loops
         return merged
 
+    def interleave(self, entries: Tensor, loops: Tensor) -> Tensor:
+        """`with_loops` for tensors."""
+        return self._interleaving @ torch.cat([entries, loops])
+
+    @cached_property
+    def _interleaving(self) -> SparseMatrix:
+        count, looped = len(self.pattern.columns), self.looped
+        order = self.with_loops(np.arange(count), count + np.arange(self.receivers))
+        return SparseMatrix.selecting(order, len(looped.columns), looped.device)
+
+    @cached_property
+    def edges_to_entries(self) -> SparseMatrix:
+        """Gives each entry its row of the edge table, or of a map of it."""
+        assert self.edge_rows is not None and self.edge_table is not None
+        return SparseMatrix.selecting(self.edge_rows, len(self.edge_table), self.pattern.device)
+
     def aggregate(self, operator: SparseMatrix, values: Tensor) -> Tensor:
         if values is not self.constant_input:
             return operator @ values

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from edgewise.data.dataset import Columns, Dataset, EdgeSet, GraphSet, NodeSet, items_table, numbered_ids
+from edgewise.data.dataset import SIDES, Columns, Dataset, EdgeSet, GraphSet, NodeSet, items_table, numbered_ids
 from edgewise.errors import UserError
 
 
@@ -16,10 +16,13 @@ def build_edges(
     features: Columns | None = None,
     parts: np.ndarray | None = None,
     merge: bool = True,
+    bipartite: bool = False,
 ) -> EdgeSet:
     """Sorted by endpoints, so that row order changes nothing. Merged repeats add their weights."""
-    if not directed:
+    if not directed and not bipartite:
         sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
+    if len(sources) and not 0 <= min(sources.min(), targets.min()) <= max(sources.max(), targets.max()) < 2**31:
+        raise UserError("An edge names a node whose number is negative or beyond 2**31.")
     keys = (sources.astype(np.uint64) << np.uint64(33)) | (targets.astype(np.uint64) << np.uint64(2))
     if parts is not None:
         # Rows of different parts stay apart: a held-out row must not add to a training edge's weight.
@@ -36,7 +39,7 @@ def build_edges(
         features={name: column.take(kept) for name, column in (features or {}).items()},
         parts=None if parts is None else parts[kept],
     )
-    return EdgeSet(table, directed)
+    return EdgeSet(table, directed, *SIDES) if bipartite else EdgeSet(table, directed)
 
 
 def build_graph_set(

@@ -103,7 +103,7 @@ class Catalog:
         with FileLock(self._file.with_suffix(".lock")):
             entries = self.entries()
             versions = {entry.fingerprint: entry.graph_version for entry in entries if entry.name == name}
-            labelled = dataset.graphs or next(iter(dataset.node_sets.values()))
+            labelled = [dataset.graphs] if dataset.graphs else list(dataset.node_sets.values())
             entry = Entry(
                 dataset_id=f"d-{content[:16]}",
                 fingerprint=content,
@@ -112,7 +112,7 @@ class Catalog:
                 nodes=dataset.node_count,
                 edges=dataset.edges.count,
                 graphs=dataset.graphs.count if dataset.graphs else None,
-                label_columns=list(labelled.labels),
+                label_columns=[name for items in labelled for name in items.labels],
             )
             with atomic_file(self._file) as draft:
                 draft.write_bytes(_ENTRIES.dump_json([*(other for other in entries if other != entry), entry]))

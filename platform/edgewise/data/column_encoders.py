@@ -15,7 +15,7 @@ from edgewise.errors import UserError
 from edgewise.request.base import Schema
 
 Scaling = Literal["none", "row", "standard"]
-MOST_CATEGORIES = 1000
+MOST_CATEGORIES = 5000
 CODE_SIZES = {"atom": (119, 5, 12, 12, 10, 6, 6, 2, 2), "bond": (5, 6, 2)}
 """The featuriser's vocabularies, not the values seen, so that an element unseen in training still has a place."""
 

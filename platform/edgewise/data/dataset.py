@@ -17,11 +17,15 @@ from edgewise.kernels.indexing import offsets_of, take_rows
 
 Columns = Mapping[str, pa.Array]
 Level = Literal["nodes", "edges", "graphs"]
+SIDES = ("source", "target")
+"""The names of a bipartite graph's two node sets."""
 NODE, EDGE = "node", "edge"
 """The names of the only node set and the only edge set of a plain graph."""
 
 
 class Part(IntEnum):
+    CONTEXT = -2
+    """An edge that carries messages in training, but is never predicted."""
     NONE = -1
     TRAIN = 0
     VAL = 1
@@ -66,7 +70,7 @@ class Items:
 
     @property
     def stored_splits(self) -> list[np.ndarray]:
-        return [column.to_numpy() for column in self._prefixed("part:").values()]
+        return [column.fill_null(Part.NONE.value).to_numpy() for column in self._prefixed("part:").values()]
 
     def has(self, name: str) -> bool:
         return name in self.table.column_names
@@ -97,7 +101,10 @@ class Items:
 
 @dataclass(frozen=True, eq=False)
 class NodeSet(Items):
-    """Core columns: `id` and `listed` (false if only edges name the node), or `graph` in a set of graphs."""
+    """Core columns: `id` and `listed` (false if only edges name the node), or `graph` in a set of graphs.
+
+    The flat form of a bipartite graph adds `is_target`.
+    """
 
     @property
     def listed(self) -> np.ndarray:
@@ -155,9 +162,34 @@ class Dataset:
         """Sources and targets, [2, edges]."""
         return np.stack([self.edges.numbers("source"), self.edges.numbers("target")]).astype(np.int64)
 
-    @property
+    @cached_property
     def node_names(self) -> pa.Array:
-        return self.nodes.ids
+        return self.nodes.ids if self.nodes.has("id") else numbered_ids(self.node_count)
+
+    @property
+    def is_bipartite(self) -> bool:
+        return self.nodes.has("is_target")
+
+    @cached_property
+    def first_target(self) -> int:
+        """Where the nodes begin that an edge can end in: after the sources if the graph is bipartite, else at 0."""
+        return int((~self.nodes.numbers("is_target")).sum()) if self.is_bipartite else 0
+
+    def flat(self) -> Self:
+        """With one node set, which is the form that tasks read. A node of a side is named `side:id`."""
+        if NODE in self.node_sets:
+            return self
+        tables = []
+        for side in SIDES:
+            nodes = self.node_sets[side]
+            prefix, nothing = (pa.scalar(text, pa.large_string()) for text in (f"{side}:", ""))
+            core = {"id": pc.binary_join_element_wise(prefix, nodes.ids, nothing), "listed": nodes.listed}
+            features = {f"feature:{side}.{name}": column for name, column in nodes.features.items()}
+            is_target = {"is_target": np.full(nodes.count, side == SIDES[1])}
+            tables.append(nodes.without("feature:").with_columns(core | is_target | features).table)
+        edges = self.edges.with_columns({"target": self.edges.numbers("target") + len(tables[0])})
+        merged = NodeSet(pa.concat_tables(tables, promote_options="default").combine_chunks())
+        return self.with_nodes(merged).with_edges(replace(edges, directed=False, source_type=NODE, target_type=NODE))
 
     def items(self, level: Level) -> Items:
         if level == "graphs":

@@ -22,6 +22,17 @@ class Features:
     rows: np.ndarray | None = None
     """Each item's row of `matrix`, when that holds only distinct rows: a million atoms have a few hundred."""
 
+    def expanded(self) -> Matrix:
+        return self.matrix if self.rows is None else self.matrix[self.rows]
+
+
+@dataclass(frozen=True)
+class InputShape:
+    node_width: int
+    edge_width: int = 0
+    coded_nodes: bool = False
+    """Whether node features come as distinct rows and an index."""
+
 
 class Preprocessing(Schema):
     nodes: list[ColumnEncoder]
@@ -41,17 +52,16 @@ class Preprocessing(Schema):
         )
 
     @property
-    def node_width(self) -> int:
-        return sum(encoder.width for encoder in self.nodes) or DEGREE_FEATURES
+    def shape(self) -> InputShape:
+        return InputShape(
+            sum(encoder.width for encoder in self.nodes) or DEGREE_FEATURES,
+            sum(encoder.width for encoder in self.edges),
+            len(self.nodes) == 1 and isinstance(self.nodes[0], CodesEncoder | CategoryEncoder),
+        )
 
     @property
-    def edge_width(self) -> int:
-        return sum(encoder.width for encoder in self.edges)
-
-    @property
-    def coded_nodes(self) -> bool:
-        """Whether node features come as distinct rows and an index."""
-        return len(self.nodes) == 1 and isinstance(self.nodes[0], CodesEncoder | CategoryEncoder)
+    def reads_molecules(self) -> bool:
+        return [type(encoder) for encoder in self.nodes] == [CodesEncoder]
 
     def node_features(self, dataset: Dataset) -> Features:
         if self.nodes:

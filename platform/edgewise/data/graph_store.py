@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 import torch
@@ -19,8 +19,18 @@ from edgewise.kernels.keyed_random import random_key
 from edgewise.kernels.sampling import renumber, sample_entries
 from edgewise.kernels.sparse import Pattern, SparseMatrix
 
-NodeInput = Tensor | SparseMatrix
 ALL_NEIGHBOURS = -1
+
+
+class Projectable(Protocol):
+    """Features that can only be multiplied by weights, such as a sparse matrix."""
+
+    def __matmul__(self, weights: Tensor, /) -> Tensor: ...
+
+    def dropout(self, rate: float) -> "Projectable": ...
+
+
+NodeInput = Tensor | Projectable
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +45,10 @@ class Subgraph:
     hops: Sequence[Hop]
     members: Pattern | None = None
     """A row for each member graph, with its nodes as entries."""
+
+    @property
+    def output_count(self) -> int:
+        return self.hops[-1].receivers if self.hops else len(self.nodes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +77,16 @@ class GraphStore:
         vars(store).update(_all_features=self._all_features, _edge_table=self._edge_table)
         return store
 
+    def with_features(self, features: Features) -> Self:
+        return replace(self, node_features=features)
+
+    def covering(self, nodes: np.ndarray, fanout: Sequence[int] | None, key: int = 0) -> tuple[Subgraph, np.ndarray]:
+        """A subgraph whose output has these nodes, and their rows in it. Without a fanout it is the whole graph."""
+        if fanout is None:
+            return self.whole, nodes
+        distinct, rows = np.unique(nodes, return_inverse=True)
+        return self.around(distinct, fanout, key), rows.reshape(nodes.shape)
+
     @cached_property
     def whole(self) -> Subgraph:
         adjacency, features = self.adjacency, self._all_features
@@ -84,7 +108,7 @@ class GraphStore:
                 boost = np.repeat(np.maximum(adjacency.counts[nodes] / limit, 1), np.diff(offsets))
             nodes, senders = renumber(nodes, adjacency.neighbours[entries], adjacency.node_count)
             hops.append(self._hop(offsets, senders, entries, nodes, boost))
-        return Subgraph(self._gather(nodes), self._feature_rows(nodes), nodes, hops[::-1])
+        return self.subgraph(nodes, hops[::-1])
 
     def members(self, graphs: np.ndarray) -> Subgraph:
         assert self.member_offsets is not None
@@ -94,7 +118,10 @@ class GraphStore:
         senders = self.adjacency.neighbours[entries] + np.repeat(local - nodes, np.diff(offsets))
         hop = self._hop(offsets, senders.astype(np.int32), entries, nodes)
         members = Pattern(node_offsets, local, len(nodes), self.device)
-        return Subgraph(self._gather(nodes), self._feature_rows(nodes), nodes, [hop] * self.depth, members)
+        return self.subgraph(nodes, [hop] * self.depth, members)
+
+    def subgraph(self, nodes: np.ndarray, hops: Sequence[Hop], members: Pattern | None = None) -> Subgraph:
+        return Subgraph(self._gather(nodes), self._feature_rows(nodes), nodes, hops, members)
 
     def _hop(
         self,

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from edgewise.data.dataset import Items, Part
 from edgewise.errors import UserError
 from edgewise.files import atomic_file
 from edgewise.kernels.keyed_random import draws, random_key
-from edgewise.request.schema import SplitConfig
+from edgewise.request.schema import Sample, SplitConfig
 
 PARTS = {"train": Part.TRAIN, "val": Part.VAL, "test": Part.TEST}
 Shares = tuple[float, float, float]
@@ -55,13 +55,32 @@ def read_split(path: Path) -> Split:
 
 
 def split_items(
-    items: Items, config: SplitConfig, method: str, keys: Callable[[], np.ndarray], defaults: Shares = DEFAULT_SHARES
+    items: Items,
+    config: SplitConfig,
+    method: str,
+    keys: Callable[[], np.ndarray],
+    defaults: Shares = DEFAULT_SHARES,
+    eligible: np.ndarray | None = None,
 ) -> Split:
-    """The split stored with the data, unless `config` names a method. Items with equal keys stay together."""
+    """The split stored with the data, unless `config` asks for another. Items with equal keys stay together.
+
+    Items outside the mask `eligible` are in no part.
+    """
+    if eligible is not None:
+        rows, parts = np.flatnonzero(eligible), np.full(items.count, Part.NONE, np.int8)
+        split = split_items(items.take(rows), config, method, lambda: keys()[rows], defaults)
+        parts[rows] = split.parts
+        return replace(split, parts=parts)
     stored = items.stored_splits
+    if config.folds:
+        if stored and config.method is None:
+            raise UserError(
+                "The data has a stored split. To cross-validate instead, set train_config.split.method too."
+            )
+        return Split(_fold(keys(), config, config.folds), f"{method}, fold {config.index} of {config.folds}")
     if config.method is not None or not stored:
         if config.index:
-            raise UserError("train_config.split.index picks one of several stored splits, but this split is generated.")
+            raise UserError("train_config.split.index picks a fold or a stored split, and there is neither.")
         return Split(assign(keys(), _shares(config, defaults), config.seed, method == "scaffold"), method)
     if config.index >= len(stored):
         raise UserError(f"train_config.split.index is {config.index}, but the data stores {len(stored)}: count from 0.")
@@ -99,6 +118,29 @@ def assign(keys: np.ndarray, shares: Shares, seed: int, largest_to_train: bool =
             start, end = end, min(max(reached, end + 1), len(groups) - reserved)
             parts[order[::-1][start:end]] = part
     return parts[group_of]
+
+
+def capped(parts: np.ndarray, sample: Sample | None, seed: int, keys: Callable[[], np.ndarray]) -> np.ndarray:
+    """Items beyond a part's cap are in no part."""
+    parts = parts.copy()
+    for name, cap in sample.model_dump(exclude_none=True).items() if sample else ():
+        rows = np.flatnonzero(parts == PARTS[name])
+        parts[rows[np.argsort(draws(random_key(seed, "sample"), keys()[rows]))[cap:]]] = Part.NONE
+    return parts
+
+
+def _fold(keys: np.ndarray, config: SplitConfig, folds: int) -> np.ndarray:
+    """Each item is tested in exactly one fold. Validation is carved from the others."""
+    groups, group_of = np.unique(keys, return_inverse=True)
+    if len(groups) < folds:
+        raise UserError(f"The data is too small for {folds} folds: it has {len(groups)} distinct items.")
+    fold_of = np.argsort(np.argsort(draws(random_key(config.seed, "folds"), groups))) % folds
+    rest, parts = fold_of[group_of] != config.index, np.full(len(keys), Part.TEST, np.int8)
+    share = config.val / rest.mean() if config.val else CARVED_SHARE
+    if share >= 1:
+        raise UserError(f"train_config.split.val of {config.val} and the test fold leave nothing to train on.")
+    parts[rest] = assign(keys[rest], (1 - share, share, 0), random_key(config.seed, config.index))
+    return parts
 
 
 def _shares(config: SplitConfig, defaults: Shares) -> Shares:

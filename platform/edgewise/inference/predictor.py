@@ -24,7 +24,8 @@ class Predictor:
         self.model, self.manifest, self.identity = model, model.manifest, identity
         self.request = self.manifest.blueprint.request
         self.has_own_data = identity.fingerprint == self.manifest.data.fingerprint
-        if (dataset.graphs is not None) != (self.kind == "graph"):
+        dataset = dataset.flat()
+        if self.kind != "embedding" and (dataset.graphs is not None) != (self.kind == "graph"):
             needed = "a set of graphs" if self.kind == "graph" else "a single graph"
             raise UserError(f"This is a {self.kind} model, which needs {needed}.")
         self.unseen_nodes = 0

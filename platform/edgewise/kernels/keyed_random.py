@@ -33,13 +33,17 @@ def below(state: Any, bound: int) -> int:
 
 
 @register_jitable
-def unit(state: Any) -> float:
+def unit(state: Any) -> Any:
     return (state >> np.uint64(11)) * 2.0**-53
 
 
 def draws(key: int, items: np.ndarray) -> np.ndarray:
     """One uint64 for each item."""
     return mix(np.uint64(key) ^ mix(items.astype(np.uint64)))
+
+
+def coin_flips(key: int, count: int, chance: float) -> np.ndarray:
+    return unit(draws(key, np.arange(count))) < chance
 
 
 def permutation(key: int, count: int) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""Dot products of chosen pairs of rows, without gathering the rows."""
+"""Products over chosen pairs of rows, for several heads at once and without gathering the rows.
+
+Rows are [count, heads, width]. Each of the two operations is the other's backward.
+"""
 
 from typing import Any
 
@@ -10,15 +13,32 @@ from edgewise.kernels.compiled import float_kernel
 
 
 def pair_dots(left: Tensor, right: Tensor, left_rows: np.ndarray, right_rows: np.ndarray) -> Tensor:
+    """[pairs, heads]"""
     if left.is_cuda:
         return plain_pair_dots(left, right, left_rows, right_rows)
-    rows = (np.array(side, np.int32) for side in (left_rows, right_rows))
-    return _PairDots.apply(left.contiguous(), right.contiguous(), *rows)
+    return _PairDots.apply(left.contiguous(), right.contiguous(), _indices(left_rows), _indices(right_rows))
+
+
+def scaled_sums(scales: Tensor, source: Tensor, rows: np.ndarray, source_rows: np.ndarray, count: int) -> Tensor:
+    """`count` rows, to which pair `i` adds `scales[i] * source[source_rows[i]]` at `rows[i]`."""
+    if source.is_cuda:
+        return plain_scaled_sums(scales, source, rows, source_rows, count)
+    return _ScaledSums.apply(scales.contiguous(), source.contiguous(), _indices(rows), _indices(source_rows), count)
 
 
 def plain_pair_dots(left: Tensor, right: Tensor, left_rows: np.ndarray, right_rows: np.ndarray) -> Tensor:
     first, second = (torch.tensor(rows, device=left.device) for rows in (left_rows, right_rows))
-    return (left[first] * right[second]).sum(1)
+    return (left[first] * right[second]).sum(-1)
+
+
+def plain_scaled_sums(scales: Tensor, source: Tensor, rows: np.ndarray, source_rows: np.ndarray, count: int) -> Tensor:
+    into, out_of = (torch.tensor(side, device=source.device) for side in (rows, source_rows))
+    return source.new_zeros(count, *source.shape[1:]).index_add(0, into, scales[..., None] * source[out_of])
+
+
+def _indices(rows: np.ndarray) -> np.ndarray:
+    # One type, so that each kernel is compiled once.
+    return np.require(rows, np.int32, ["C", "W"])
 
 
 class _PairDots(torch.autograd.Function):
@@ -26,35 +46,55 @@ class _PairDots(torch.autograd.Function):
     def forward(ctx: Any, left: Tensor, right: Tensor, left_rows: np.ndarray, right_rows: np.ndarray) -> Tensor:
         ctx.rows = left_rows, right_rows
         ctx.save_for_backward(left, right)
-        return torch.from_numpy(_dots(left.detach().numpy(), right.detach().numpy(), left_rows, right_rows))
+        dots = left.new_empty(len(left_rows), left.shape[1])
+        _fill_dots(dots.numpy(), left.detach().numpy(), right.detach().numpy(), left_rows, right_rows)
+        return dots
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        left, right = (saved.detach() for saved in ctx.saved_tensors)
-        left_rows, right_rows = ctx.rows
-        to_left, to_right = torch.zeros_like(left), torch.zeros_like(right)
-        scales = gradient.contiguous().numpy()
-        _add_scaled_rows(to_left.numpy(), right.numpy(), left_rows, right_rows, scales)
-        _add_scaled_rows(to_right.numpy(), left.numpy(), right_rows, left_rows, scales)
-        return to_left, to_right, None, None
+        (left, right), (left_rows, right_rows) = ctx.saved_tensors, ctx.rows
+        to_left = scaled_sums(gradient, right, left_rows, right_rows, len(left))
+        return to_left, scaled_sums(gradient, left, right_rows, left_rows, len(right)), None, None
+
+
+class _ScaledSums(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, scales: Tensor, source: Tensor, rows: np.ndarray, source_rows: np.ndarray, count: int
+    ) -> Tensor:
+        ctx.rows = rows, source_rows
+        ctx.save_for_backward(scales, source)
+        sums = source.new_zeros(count, *source.shape[1:])
+        _add_scaled_rows(sums.numpy(), source.detach().numpy(), rows, source_rows, scales.detach().numpy())
+        return sums
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None, None]:
+        (scales, source), (rows, source_rows) = ctx.saved_tensors, ctx.rows
+        to_scales = pair_dots(gradient, source, rows, source_rows)
+        return to_scales, scaled_sums(scales, gradient, source_rows, rows, len(source)), None, None, None
 
 
 @float_kernel
-def _dots(left: np.ndarray, right: np.ndarray, left_rows: np.ndarray, right_rows: np.ndarray) -> np.ndarray:
-    dots = np.empty(len(left_rows), np.float32)
+def _fill_dots(
+    dots: np.ndarray, left: np.ndarray, right: np.ndarray, left_rows: np.ndarray, right_rows: np.ndarray
+) -> None:
     for pair in range(len(left_rows)):
-        first, second, total = left_rows[pair], right_rows[pair], np.float32(0)
-        for channel in range(left.shape[1]):
-            total += left[first, channel] * right[second, channel]
-        dots[pair] = total
-    return dots
+        first, second = left_rows[pair], right_rows[pair]
+        for head in range(left.shape[1]):
+            total = np.float32(0)
+            for channel in range(left.shape[2]):
+                total += left[first, head, channel] * right[second, head, channel]
+            dots[pair, head] = total
 
 
 @float_kernel
 def _add_scaled_rows(
-    target: np.ndarray, source: np.ndarray, target_rows: np.ndarray, source_rows: np.ndarray, scales: np.ndarray
+    sums: np.ndarray, source: np.ndarray, rows: np.ndarray, source_rows: np.ndarray, scales: np.ndarray
 ) -> None:
     for pair in range(len(scales)):
-        into, out_of, scale = target_rows[pair], source_rows[pair], scales[pair]
-        for channel in range(target.shape[1]):
-            target[into, channel] += scale * source[out_of, channel]
+        into, out_of = rows[pair], source_rows[pair]
+        for head in range(sums.shape[1]):
+            scale = scales[pair, head]
+            for channel in range(sums.shape[2]):
+                sums[into, head, channel] += scale * source[out_of, head, channel]

@@ -29,6 +29,27 @@ def has_entries(offsets: np.ndarray, columns: np.ndarray, rows: np.ndarray, want
 
 
 @kernel
+def common_entries(
+    offsets: np.ndarray, columns: np.ndarray, firsts: np.ndarray, seconds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair of rows the distinct columns that both have, as CSR. The shorter row sets the cost."""
+    packed, shared = np.zeros(len(firsts) + 1, np.int32), np.empty(64, np.int32)
+    for pair in range(len(firsts)):
+        short, long, count = firsts[pair], seconds[pair], packed[pair]
+        if offsets[short + 1] - offsets[short] > offsets[long + 1] - offsets[long]:
+            short, long = long, short
+        for entry in range(offsets[short], offsets[short + 1]):
+            is_repeat = entry > offsets[short] and columns[entry] == columns[entry - 1]
+            if not is_repeat and has_entry(offsets, columns, long, columns[entry]):
+                if count == len(shared):
+                    shared = np.concatenate((shared, shared))
+                shared[count] = columns[entry]
+                count += 1
+        packed[pair + 1] = count
+    return packed, shared[: packed[-1]]
+
+
+@kernel
 def sample_entries(offsets: np.ndarray, rows: np.ndarray, fanout: int, key: int) -> tuple[np.ndarray, np.ndarray]:
     """Up to `fanout` entries of each row, without replacement. A row's draw depends on it and the key alone."""
     packed = np.zeros(len(rows) + 1, np.int32)
@@ -78,11 +99,11 @@ def renumber(receivers: np.ndarray, senders: np.ndarray, node_count: int) -> tup
 
 @kernel
 def sample_non_entries(
-    offsets: np.ndarray, columns: np.ndarray, items: np.ndarray, row_count: int, first_column: int, key: int
+    offsets: np.ndarray, columns: np.ndarray, items: np.ndarray, rows: np.ndarray, first_column: int, key: int
 ) -> np.ndarray:
     """For each item a uniform pair that is no entry and no self-loop, or (-1, -1) if the attempts run out.
 
-    Rows come from `range(row_count)` and columns from `first_column` on.
+    An item keeps its row in `rows` unless that is -1. Columns come from `first_column` on.
     """
     pairs = np.full((2, len(items)), -1, np.int64)
     column_count = len(offsets) - 1 - first_column
@@ -90,7 +111,7 @@ def sample_non_entries(
         state = stream(key, item)
         for _ in range(NEGATIVE_ATTEMPTS):
             state = mix(state)
-            row = below(state, row_count)
+            row = rows[index] if rows[index] >= 0 else below(state, len(offsets) - 1)
             state = mix(state)
             column = first_column + below(state, column_count)
             if row != column and not has_entry(offsets, columns, row, column):

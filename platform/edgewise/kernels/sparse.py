@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from edgewise.kernels.dropout import dropout
 from edgewise.kernels.indexing import group_by, rows_of
 
 
@@ -40,6 +41,21 @@ class Pattern:
     @cached_property
     def row_tensor(self) -> Tensor:
         return torch.from_numpy(self.rows).to(self.device)
+
+    @cached_property
+    def row_sums(self) -> "SparseMatrix":
+        """Adds up what each row's entries hold."""
+        count = len(self.columns)
+        return SparseMatrix(Pattern(self.offsets, np.arange(count, dtype=np.int32), count, self.device))
+
+    @cached_property
+    def to_entries(self) -> "SparseMatrix":
+        """Gives each entry what its row holds."""
+        return SparseMatrix.selecting(self.rows, self.height, self.device)
+
+    @cached_property
+    def columns_to_entries(self) -> "SparseMatrix":
+        return SparseMatrix.selecting(self.columns, self.width, self.device)
 
     @cached_property
     def transposed(self) -> tuple["Pattern", Tensor]:
@@ -75,6 +91,12 @@ class SparseMatrix:
     def transposed(self) -> "SparseMatrix":
         pattern, order = self.pattern.transposed
         return SparseMatrix(pattern, None if self.values is None else self.values.detach().index_select(0, order))
+
+    def dropout(self, rate: float) -> "SparseMatrix":
+        values = (
+            torch.ones(len(self.pattern.columns), device=self.pattern.device) if self.values is None else self.values
+        )
+        return SparseMatrix(self.pattern, dropout(values, rate, training=True))
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         if dense.requires_grad and torch.is_grad_enabled():

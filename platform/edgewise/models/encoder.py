@@ -1,16 +1,23 @@
 """The stack of layers that turns a subgraph into node vectors."""
 
+from collections.abc import Callable
+from itertools import islice
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from edgewise.data.features import InputShape
 from edgewise.data.graph_store import NodeInput, Subgraph
 from edgewise.kernels.dropout import dropout
-from edgewise.kernels.sparse import SparseMatrix
-from edgewise.models.backbones import BACKBONES
-from edgewise.models.linear import Linear, drop_features, receivers
+from edgewise.kernels.sparse import Pattern, SparseMatrix
+from edgewise.models.backbones import backbone_named
+from edgewise.models.backbones.base import Backbone
+from edgewise.models.linear import Linear, drop_features, first_rows
 from edgewise.models.norms import NORMS
 from edgewise.request.schema import AlgoConfig
+
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {"relu": nn.ReLU, "elu": nn.ELU, "gelu": nn.GELU, "prelu": nn.PReLU}
 
 
 class LearnedVectors(nn.Module):
@@ -29,42 +36,81 @@ class LearnedVectors(nn.Module):
         )
 
 
-class Encoder(nn.Module):
-    """Each layer is message passing with a norm before or after, then ReLU and dropout unless it is the last."""
+class VirtualNode(nn.Module):
+    """Between layers, a state for each member graph hears all its nodes and speaks to all (Gilmer et al., 2017)."""
 
-    def __init__(
-        self, backbone: str, config: AlgoConfig, node_width: int, edge_width: int, node_count: int, coded_nodes: bool
-    ) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.config, hidden, layer = config, config.hidden_dim, BACKBONES[backbone]
+        self.update = nn.Sequential(Linear(width, width), nn.LayerNorm(width), nn.ReLU(), Linear(width, width))
+
+    def forward(self, x: Tensor, state: Tensor | float, members: Pattern) -> tuple[Tensor, Tensor]:
+        news = state + self.update(members.row_sums @ x + state)
+        return x + members.to_entries @ news, news
+
+
+class Encoder(nn.Module):
+    """Each layer passes messages, with a norm before or after. All but the last end in an activation and dropout."""
+
+    def __init__(self, backbone: str, config: AlgoConfig, shape: InputShape, node_count: int) -> None:
+        super().__init__()
+        self.config, hidden, count = config, config.hidden_dim, config.num_layers
+        kinds = [backbone_named(backbone).layer_class(config, is_last=place == count - 1) for place in range(count)]
         self.normalizes_first = config.use_normalization and config.norm_pos == "pre"
         projects = (
-            coded_nodes
-            or not layer.takes_raw_features
+            shape.coded_nodes
+            or not kinds[0].takes_raw_features
             or self.normalizes_first
             or config.use_residual_connection
             or config.node_embedding_dim > 0
         )
-        self.projection = Linear(node_width, hidden).glorot() if projects else None
+        self.projection = Linear(shape.node_width, hidden).glorot() if projects else None
         self.learned = (
             LearnedVectors(node_count, config.node_embedding_dim, hidden) if config.node_embedding_dim else None
         )
-        inputs = [hidden if projects else node_width, *[hidden] * (config.num_layers - 1)]
-        outputs = [*inputs[1:], config.output_dim]
-        self.layers = nn.ModuleList(layer(*widths, edge_width, config) for widths in zip(inputs, outputs, strict=True))
+
+        jumps = config.jumping_knowledge != "none"
+        inputs = [hidden if projects else shape.node_width, *[hidden] * (count - 1)]
+        outputs = [*inputs[1:], hidden if jumps else config.output_dim]
+        self.layers = nn.ModuleList(
+            kind(in_width, out_width, shape.edge_width, config)
+            for kind, in_width, out_width in zip(kinds, inputs, outputs, strict=True)
+        )
+        self.hop_counts = [layer.hop_count for layer in self.layers if isinstance(layer, Backbone)]
         norm = NORMS[config.norm_type] if config.use_normalization else nn.Identity
         self.norms = nn.ModuleList(map(norm, inputs if self.normalizes_first else outputs))
+        activated = count if jumps or config.final_activation else count - 1
+        self.activations = nn.ModuleList(ACTIVATIONS[config.activation]() for _ in range(activated))
+        self.virtual_nodes = nn.ModuleList(VirtualNode(hidden) for _ in range(count - 1) if config.virtual_node)
+        joined = hidden * count if config.jumping_knowledge == "cat" else hidden
+        self.jump = Linear(joined, config.output_dim) if jumps else None
+
+    @property
+    def depth(self) -> int:
+        """How many hops a node's vector reaches."""
+        return sum(self.hop_counts)
 
     def forward(self, graph: Subgraph) -> Tensor:
-        x = self._input(graph)
-        for depth, (layer, norm, hop) in enumerate(zip(self.layers, self.norms, graph.hops, strict=True), start=1):
-            update = layer(norm(x), hop) if self.normalizes_first else norm(layer(x, hop))
-            if depth < len(self.layers):
-                update = dropout(update.relu(), self.config.dropout, self.training)
-            if self.config.use_residual_connection and isinstance(x, Tensor) and x.shape[1] == update.shape[1]:
-                update = update + receivers(x, hop)
+        config, x, hops = self.config, self._input(graph), iter(graph.hops)
+        outputs: list[Tensor] = []
+        state: Tensor | float = 0.0
+        for place, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
+            reach, is_last = tuple(islice(hops, self.hop_counts[place])), place == len(self.layers) - 1
+            update = layer(norm(x), *reach) if self.normalizes_first else norm(layer(x, *reach))
+            if place < len(self.activations):
+                update = self.activations[place](update)
+            if not is_last:
+                update = dropout(update, config.dropout, self.training)
+            if config.use_residual_connection and isinstance(x, Tensor) and x.shape[1] == update.shape[1]:
+                update = update + first_rows(x, len(update))
+            if place < len(self.virtual_nodes):
+                update, state = self.virtual_nodes[place](update, state, graph.members)
+            if self.jump is not None:
+                outputs.append(update)
             x = update
-        return update
+        if self.jump is None:
+            return update
+        outputs = [first_rows(output, len(update)) for output in outputs]
+        return self.jump(torch.cat(outputs, 1) if config.jumping_knowledge == "cat" else torch.stack(outputs).amax(0))
 
     def _input(self, graph: Subgraph) -> NodeInput:
         rate = self.config.input_dropout

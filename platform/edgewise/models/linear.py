@@ -2,7 +2,6 @@
 
 from typing import Self
 
-import torch
 from torch import Tensor, nn
 
 from edgewise.data.adjacency import Hop
@@ -24,7 +23,7 @@ class Linear(nn.Linear):
         return x @ self.weight.T
 
     def of_receivers(self, x: NodeInput, hop: Hop) -> Tensor:
-        return self(receivers(x, hop)) if isinstance(x, Tensor) else receivers(self(x), hop)
+        return self(first_rows(x, hop.receivers)) if isinstance(x, Tensor) else first_rows(self(x), hop.receivers)
 
     def of_aggregate(self, operator: SparseMatrix, x: NodeInput, hop: Hop) -> Tensor:
         """`self(operator @ x)`, in whichever order is cheaper."""
@@ -36,15 +35,12 @@ class Linear(nn.Linear):
         return projected if self.bias is None else projected + self.bias
 
 
-def receivers(x: Tensor, hop: Hop) -> Tensor:
+def first_rows(x: Tensor, count: int) -> Tensor:
     # The backward of even a full slice copies the gradient.
-    return x if len(x) == hop.receivers else x[: hop.receivers]
+    return x if len(x) == count else x[:count]
 
 
 def drop_features(x: NodeInput, rate: float, training: bool) -> NodeInput:
-    if isinstance(x, Tensor):
-        return dropout(x, rate, training)
     if not training or rate == 0:
         return x
-    values = torch.ones(len(x.pattern.columns), device=x.pattern.device) if x.values is None else x.values
-    return SparseMatrix(x.pattern, dropout(values, rate, training))
+    return dropout(x, rate, training) if isinstance(x, Tensor) else x.dropout(rate)

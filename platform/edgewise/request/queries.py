@@ -17,6 +17,22 @@ NodeId = Annotated[str, BeforeValidator(_id_as_text, json_schema_input_type=str 
 PartName = Annotated[Literal["train", "val", "test"], BeforeValidator(lambda name: "val" if name == "valid" else name)]
 
 
+Side = Literal["source", "target"]
+Cells = list[Any] | dict[str, list[Any]]
+
+
+class GivenGraph(Schema):
+    """A graph that is not in the data set. `x` and `edge_attr` have an item for each node and edge.
+
+    If the model reads several features, they map each feature's name to its items.
+    """
+
+    edge_index: tuple[list[int], list[int]] = ([], [])
+    x: Cells | None = None
+    edge_attr: Cells | None = None
+    num_nodes: Annotated[int, Field(gt=0, le=1_000_000)] | None = None
+
+
 class InferConfig(Schema):
     return_prob: bool = Field(False, description="Add the probability of every class.")
     result_limit: NonNegativeInt | None = Field(None, description="The most rows to return.")
@@ -48,10 +64,12 @@ class Query(Schema):
 class NodeQuery(Query):
     nodes: list[NodeId] | None = None
     split: PartName | None = None
+    side: Side | None = None
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         self._at_most_one("nodes", "split")
+        self._only_with("nodes", "side")
         return self
 
 
@@ -59,37 +77,43 @@ class LinkQuery(Query):
     edges: list[tuple[NodeId, NodeId]] | None = None
     source_node: NodeId | None = None
     candidate_nodes: list[NodeId] | None = None
+    side: Side | None = None
     split: PartName | None = None
     topk: PositiveInt = 10
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         self._at_most_one("edges", "source_node", "split")
-        self._only_with("source_node", "candidate_nodes")
+        self._only_with("source_node", "candidate_nodes", "side")
         if "topk" in self.model_fields_set and (self.edges is not None or self.split is not None):
             raise ValueError("topk goes with source_node, or with an empty query.")
         return self
 
 
-class GraphQuery(Query):
+class NewGraphsQuery(Query):
+    graphs: list[GivenGraph] | None = None
+    smiles: Annotated[list[str], BeforeValidator(lambda text: [text] if isinstance(text, str) else text)] | None = None
+
+
+class GraphQuery(NewGraphsQuery):
     split: PartName | None = None
     graph_indices: list[int] | None = None
-    smiles: Annotated[list[str], BeforeValidator(lambda text: [text] if isinstance(text, str) else text)] | None = None
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
-        self._at_most_one("split", "graph_indices", "smiles")
+        self._at_most_one("split", "graph_indices", "smiles", "graphs")
         return self
 
 
-class EmbeddingQuery(Query):
+class EmbeddingQuery(NewGraphsQuery):
+    side: Side | None = None
     nodes: list[NodeId] | None = None
     similar_to: NodeId | None = None
     topk: PositiveInt = 10
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
-        self._at_most_one("nodes", "similar_to")
+        self._at_most_one("nodes", "similar_to", "smiles", "graphs")
         self._only_with("similar_to", "topk")
         return self
 

@@ -5,7 +5,7 @@ from typing import Any
 from edgewise.request.base import dotted_items, validate
 from edgewise.request.parsing import Settings, nest
 from edgewise.request.schema import Request
-from edgewise.request.scope import idle_keys
+from edgewise.request.scope import idle_keys, require_buildable
 
 
 def resolve(request: Request, recipe: Settings) -> Request:
@@ -14,6 +14,7 @@ def resolve(request: Request, recipe: Settings) -> Request:
     if chosen.keys() & {"algo_config.norm_type", "algo_config.norm_pos"}:
         chosen["algo_config.use_normalization"] = True
     filled = validate(Request, nest({"model": request.backbone} | recipe | chosen))
+    require_buildable(filled)
     return validate(Request, effective_values(filled))
 
 

@@ -3,6 +3,7 @@
 A default here holds unless the task's recipe has another. `model_fields_set` tells what the user chose.
 """
 
+import re
 from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
@@ -19,7 +20,14 @@ from pydantic import (
 
 from edgewise.errors import listing, suggestion
 from edgewise.request.base import Schema
-from edgewise.request.traits import BACKBONE_NAMES, METHOD_TRAITS, PRETRAIN, TASK_TRAITS, TaskTraits
+from edgewise.request.traits import (
+    BACKBONE_OPTIONS,
+    CUSTOM_LAYER_OPTIONS,
+    METHOD_TRAITS,
+    PRETRAIN,
+    TASK_TRAITS,
+    TaskTraits,
+)
 
 
 def _as_list(value: Any) -> Any:
@@ -37,6 +45,11 @@ def _one_of(name: str, choices: Collection[str]) -> str:
     raise ValueError(f"{name!r} is unknown. {suggestion(name, choices)}")
 
 
+def _switch_means(on: str) -> BeforeValidator:
+    """Lets true and false stand for the usual choice and for 'none'."""
+    return BeforeValidator(lambda value: {"true": on, "false": "none"}.get(str(value).lower(), value))
+
+
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_list)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -45,10 +58,37 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Device = Literal["auto", "cpu", "cuda"]
 
 
+class EdgeFilter(Schema):
+    column: Text = Field(description="A column of numbers in the edge table.")
+    min: float | None = Field(None, description="Edges below this are dropped.")
+    max: float | None = Field(None, description="Edges above this are dropped.")
+
+    @model_validator(mode="after")
+    def _has_a_bound(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("give min, max or both.")
+        return self
+
+
+class Sample(Schema):
+    train: PositiveInt | None = Field(None, description="The most training items. One number caps all three parts.")
+    val: PositiveInt | None = Field(None, description="The most validation items.")
+    test: PositiveInt | None = Field(None, description="The most test items.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_cap_for_all(cls, value: Any) -> Any:
+        return dict.fromkeys(cls.model_fields, value) if isinstance(value, int | str) else value
+
+
 class DataConfig(Schema):
-    path: str | None = Field(None, description="An OGB, Planetoid or TU folder, or a table of SMILES.")
+    path: str | None = Field(
+        None, description="An OGB, Planetoid or TU folder, a `.npz` or molecule `.pt` file, or a table of SMILES."
+    )
     edges: str | None = Field(None, description="A table with one edge a row.")
     nodes: str | None = Field(None, description="A table with one node a row, beside `edges`.")
+    source_table: str | None = Field(None, description="The node table of a bipartite graph's sources.")
+    target_table: str | None = Field(None, description="The node table of a bipartite graph's targets.")
     dataset_id: str | None = Field(None, description="A data set that the workspace already holds.")
 
     id_column: Text | None = Field(None, description="The column of node or molecule ids.")
@@ -65,8 +105,21 @@ class DataConfig(Schema):
     directed: bool | None = Field(
         None, description="Whether edges have a direction. Omitted: no, or as the format says."
     )
+    bipartite: bool | None = Field(None, description="Whether sources and targets are two kinds of node.")
+    edge_filter: EdgeFilter | None = Field(None, description="Keeps the edges whose value is in a range.")
+    dataset_profile: Literal["auto", "hiv", "pcba"] = Field(
+        "auto", description="Of a molecule `.pt` file: `hiv` has 1 task, `pcba` 128 and is ranked by average precision."
+    )
     on_invalid: Literal["skip", "fail"] = Field("skip", description="What a row that cannot be used leads to.")
 
+    target_nodes: Texts | None = Field(None, description="The only nodes whose labels are used.")
+    target_edges: tuple[tuple[Text, Text], ...] | None = Field(
+        None, description="The only edges to predict. The others just carry messages."
+    )
+    sample: Sample | None = Field(None, description="Caps each part of the split, blind to labels, for a quick run.")
+    repeats: Literal["first", "keep"] = Field(
+        "first", description="`keep` also predicts a held-out edge whose pair is linked in an earlier part."
+    )
     positive_label: Text | None = Field(None, description="Which of two classes is the positive one.")
     feature_source: Literal["graph", "embedding"] = Field(
         "graph", description="`embedding` takes the vectors of `upstream_model_id` as the node features."
@@ -77,13 +130,18 @@ class DataConfig(Schema):
         sources = [key for key in ("path", "edges", "dataset_id") if getattr(self, key) is not None]
         if len(sources) > 1:
             raise ValueError(f"give one source, not {' and '.join(sources)}.")
-        if self.nodes is not None and self.edges is None:
+        has_sides = self.source_table or self.target_table
+        if (self.nodes or has_sides) and self.edges is None:
             raise ValueError("a node table needs data.edges beside it.")
+        if self.nodes and (has_sides or self.bipartite):
+            raise ValueError("a bipartite graph takes source_table and target_table in place of nodes.")
+        if (has_sides and self.bipartite is False) or (self.directed and (has_sides or self.bipartite)):
+            raise ValueError("source_table and target_table make a bipartite graph, whose messages pass both ways.")
         return self
 
 
-FILE_KEYS = ("path", "edges", "nodes")
-TRAINING_DATA_KEYS = ("positive_label", "feature_source")
+FILE_KEYS = ("path", "edges", "nodes", "source_table", "target_table")
+TRAINING_DATA_KEYS = ("target_nodes", "target_edges", "sample", "repeats", "positive_label", "feature_source")
 """The keys of `data` that act on a data set after it is read."""
 
 
@@ -93,12 +151,15 @@ class SplitConfig(Schema):
     test: Share | None = Field(None, description="The share that is read once, at the end.")
     method: Literal["random", "scaffold"] | None = Field(None, description="Replaces a split stored with the data.")
     seed: Seed = Field(0, description="Seeds a generated split, apart from the training seed.")
-    index: NonNegativeInt = Field(0, description="Which of several stored splits to use.")
+    folds: Annotated[int, Field(ge=2)] | None = Field(None, description="Cross-validation: one fold is the test part.")
+    index: NonNegativeInt = Field(0, description="Which fold, or which of several stored splits, counted from 0.")
 
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:
         if sum(share or 0 for share in (self.train, self.val, self.test)) > 1 + 1e-9:
             raise ValueError("the shares train, val and test add up to more than 1.")
+        if self.folds and (self.train is not None or self.test is not None or self.index >= self.folds):
+            raise ValueError(f"with folds, give only val and an index from 0 to {self.folds - 1}.")
         if self.train == 0 or self.val == 0:
             raise ValueError("train and val must be above 0: the epoch is chosen on validation data.")
         return self
@@ -120,11 +181,17 @@ class TrainConfig(Schema):
     )
     split: SplitConfig = SplitConfig()
     metric: str | None = Field(None, description="The validation metric that picks the epoch, such as `auc` or `loss`.")
-    scheduler: Literal["constant", "cosine"] = Field("constant", description="How the learning rate moves.")
-    grad_clip: PositiveFloat | None = Field(None, description="The largest gradient norm.")
-    edge_mask: Rate = Field(
-        0, description="Links: the share of training edges hidden and predicted each epoch. 0 shows and predicts all."
+    eval_k: Annotated[tuple[PositiveInt, ...], BeforeValidator(_as_list), Field(min_length=1)] = Field(
+        (10,), description="Links: each K of Hits@K and Recall@K."
     )
+    class_weight: Annotated[Literal["none", "balanced"] | tuple[PositiveFloat, ...], _switch_means("balanced")] = Field(
+        "none", description="`balanced`, from the training labels, or a weight for each class in order."
+    )
+    scheduler: Literal["constant", "cosine", "step", "plateau"] = Field(
+        "constant",
+        description="`step` halves the rate each quarter of the run, `plateau` after 10 epochs without gain.",
+    )
+    grad_clip: PositiveFloat | None = Field(None, description="The largest gradient norm.")
     deterministic: bool = Field(False, description="Forgo faster code whose result varies from run to run.")
     holdout_for: Literal["link_prediction"] | None = Field(
         None, description="Pretrain on the training graph of this task, under the same `split`."
@@ -149,13 +216,31 @@ class AlgoConfig(Schema):
         "none", description="Scaling of a supplied matrix: rows that sum to 1, or standardised columns."
     )
     device: Device = Field("auto", description="`auto` takes a GPU if there is one.")
+    activation: Literal["relu", "elu", "gelu", "prelu"] = Field("relu", description="The function between layers.")
+    final_activation: bool = Field(False, description="Apply it after the last layer too.")
     use_residual_connection: bool = Field(False, description="Add each layer's input to its output.")
     use_normalization: bool = Field(False, description="Normalise in each layer.")
     norm_type: Literal["rms_norm", "layer_norm", "batch_norm"] = Field("layer_norm", description="Which norm.")
     norm_pos: Literal["pre", "post"] = Field("post", description="Before or after message passing.")
+    jumping_knowledge: Annotated[Literal["none", "cat", "max"], _switch_means("cat")] = Field(
+        "none", description="Make node vectors from all layers' outputs: joined, or their maximum."
+    )
+    virtual_node: bool = Field(False, description="Link a graph's nodes through one more, between layers.")
     readout: Literal["sum", "mean", "max", "attention"] = Field("mean", description="How nodes pool into a graph.")
     use_edge_features: bool = Field(True, description="Use edge features, where the data and backbone have them.")
+    gat_heads: PositiveInt = Field(2, description="Attention heads, which share the width.")
+    attention_dropout: Rate = Field(0, description="Dropout on attention weights.")
+    appnp_k: PositiveInt = Field(10, description="Steps of propagation.")
+    appnp_alpha: Rate = Field(0.1, description="The chance of returning to the node itself at each step.")
+    sage_aggregator: Literal["mean", "pool", "lstm"] = Field("mean", description="How SAGE joins the neighbours.")
+    decoder: Literal["dot", "mlp", "common_neighbors"] = Field("dot", description="How a pair of nodes is scored.")
 
+    edge_mask: Rate = Field(0, description="The share of edges hidden each epoch. For links, those are the targets.")
+    feature_mask: Rate = Field(
+        0, description="The share of feature columns (GRACE) or nodes (GraphMAE) that is masked."
+    )
+    temperature: PositiveFloat = Field(0.4, description="Divides GRACE's similarities.")
+    contrast_size: Annotated[int, Field(ge=2)] = Field(1024, description="Nodes that are contrasted with one another.")
     walk_length: Annotated[int, Field(ge=2)] = Field(20, description="Nodes in a walk.")
     context_size: Annotated[int, Field(ge=2)] = Field(10, description="Nodes in a window of a walk.")
     walks_per_node: PositiveInt = Field(10, description="Walks from each node, each epoch.")
@@ -186,9 +271,10 @@ class Resources(Schema):
 
 class Request(Schema):
     task: str = Field(description=f"One of {listing([*TASK_TRAITS, PRETRAIN])}.")
-    model: str | None = Field(None, description=f"One of {listing(BACKBONE_NAMES)}. Omitted: the task's default.")
+    model: str | None = Field(None, description=f"One of {listing(BACKBONE_OPTIONS)}, or `package.module:Class`.")
     method: str | None = Field(None, description=f"For `pretrain`: one of {listing(METHOD_TRAITS)}.")
     upstream_model_id: str | None = Field(None, description="The model whose node vectors are the features.")
+    init_from: str | None = Field(None, description="The model whose encoder gives the starting weights.")
     graph_version: PositiveInt | None = Field(None, description="Fail unless the data has this version.")
     data: DataConfig = DataConfig()
     train_config: TrainConfig = TrainConfig()
@@ -203,7 +289,8 @@ class Request(Schema):
     @field_validator("model")
     @classmethod
     def _known_model(cls, model: str | None) -> str | None:
-        return model and _one_of(model, BACKBONE_NAMES)
+        is_custom = model and re.fullmatch(r"\w+(\.\w+)*:\w+", model)
+        return model if is_custom or not model else _one_of(model, BACKBONE_OPTIONS)
 
     @field_validator("method")
     @classmethod
@@ -232,3 +319,11 @@ class Request(Schema):
     @property
     def backbone(self) -> str | None:
         return self.model or self.traits.default_model
+
+    @property
+    def has_custom_layer(self) -> bool:
+        return ":" in (self.model or "")
+
+    @property
+    def backbone_options(self) -> tuple[str, ...]:
+        return CUSTOM_LAYER_OPTIONS if self.has_custom_layer else BACKBONE_OPTIONS.get(self.backbone or "", ())

@@ -1,12 +1,16 @@
 """Which keys act in which requests. A key that would be ignored is an error."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from edgewise.errors import UserError, listing
 from edgewise.request.base import dotted_items
 from edgewise.request.schema import Request
-from edgewise.request.traits import EDGE_FEATURE_BACKBONES
+from edgewise.request.traits import BACKBONE_OPTIONS, METHOD_TRAITS, TASK_TRAITS
+
+ALLOW_CODE_VARIABLE = "EDGEWISE_ALLOW_CODE"
+_PARTS = ("train", "val", "test")
 
 
 @dataclass(frozen=True)
@@ -29,55 +33,81 @@ def _validates(request: Request) -> bool:
     return request.traits.kind != "embedding"
 
 
+def _splits_links(request: Request) -> bool:
+    return request.traits.kind == "link" or request.train_config.holdout_for is not None
+
+
+def _weighs_edges(request: Request) -> bool:
+    return request.backbone != "MLP" and request.algo_config.sage_aggregator == "mean"
+
+
+def _task_option(name: str) -> Scope:
+    readers = [task for task, traits in (TASK_TRAITS | METHOD_TRAITS).items() if name in traits.options]
+    return Scope(_in("algo_config", name), lambda request: name in request.traits.options, listing(readers))
+
+
+def _backbone_option(name: str) -> Scope:
+    readers = [backbone for backbone, options in BACKBONE_OPTIONS.items() if name in options]
+
+    def applies(request: Request) -> bool:
+        # Until it is resolved, the backbone of a request with starting weights is unknown.
+        return name in request.backbone_options or bool(request.init_from and not request.model)
+
+    return Scope(_in("algo_config", name), applies, f"model {listing(readers)}")
+
+
+ENCODER_KEYS = _in(
+    "algo_config",
+    *("hidden_dim", "embedding_dim", "node_embedding_dim", "num_layers", "feature_scaling", "jumping_knowledge"),
+    *("activation", "final_activation", "use_residual_connection", "use_normalization", "norm_type", "norm_pos"),
+    *("use_edge_features", "gat_heads", "appnp_k", "appnp_alpha", "sage_aggregator"),
+)
+"""What decides the shape and meaning of an encoder's weights."""
+
 SCOPES = (
     Scope(
         (
-            "model",
-            "upstream_model_id",
-            "data.feature_source",
+            *("model", "upstream_model_id", "init_from", "data.feature_source"),
             *_in("train_config", "weight_decay", "fanout", "scheduler", "grad_clip", "batch_size"),
-            *_in("algo_config", "hidden_dim", "node_embedding_dim", "num_layers", "dropout", "input_dropout"),
-            *_in("algo_config", "feature_scaling", "use_residual_connection", "use_edge_features"),
-            *_in("algo_config", "use_normalization", "norm_type", "norm_pos"),
+            *_in("algo_config", "dropout", "input_dropout"),
+            *(key for key in ENCODER_KEYS if key != "algo_config.embedding_dim"),
         ),
         lambda request: request.traits.default_model is not None,
         "neural networks (node2vec takes algo_config.embedding_dim and algo_config.batch_size)",
     ),
+    *map(_task_option, {name for traits in (TASK_TRAITS | METHOD_TRAITS).values() for name in traits.options}),
+    *map(_backbone_option, {name for options in BACKBONE_OPTIONS.values() for name in options}),
     Scope(
-        _in("algo_config", "walk_length", "context_size", "walks_per_node", "num_negative_samples", "p", "q"),
-        lambda request: request.traits.walks,
-        "pretraining on random walks",
-    ),
-    Scope(
-        ("algo_config.batch_size",),
-        lambda request: request.traits.default_model is None,
-        "node2vec (networks take train_config.batch_size)",
-    ),
-    Scope(
-        _in("train_config", "early_stop_patience", "early_stop_min_delta", "metric"),
+        (*_in("train_config", "early_stop_patience", "early_stop_min_delta", "metric"), *_in("data.sample", *_PARTS)),
         _validates,
         "tasks with a validation metric",
     ),
     Scope(
-        _in("train_config.split", "train", "val", "test", "method", "seed", "index"),
-        lambda request: _validates(request) or request.train_config.holdout_for is not None,
+        _in("train_config.split", *_PARTS, "method", "seed", "folds", "index"),
+        lambda request: _validates(request) or _splits_links(request),
         "supervised tasks, or pretraining with train_config.holdout_for",
     ),
     Scope(("train_config.holdout_for",), lambda request: not _validates(request), "pretraining"),
-    Scope(("train_config.edge_mask",), lambda request: request.traits.kind == "link", "link prediction"),
-    Scope(("algo_config.readout",), lambda request: request.traits.kind == "graph", "graph tasks"),
+    Scope(_in("data", "target_edges", "repeats"), _splits_links, "link prediction"),
+    Scope(("train_config.eval_k",), lambda request: request.traits.kind == "link", "link prediction"),
+    Scope(("data.target_nodes",), lambda request: request.traits.kind == "node", "node tasks"),
     Scope(
         ("train_config.fanout", "algo_config.node_embedding_dim", "upstream_model_id", "data.feature_source"),
         lambda request: request.traits.kind != "graph",
         "tasks on a single graph",
     ),
-    Scope(("data.positive_label",), lambda request: request.traits.labels == "classes", "classification"),
+    Scope(
+        ("data.positive_label", "train_config.class_weight"),
+        lambda request: request.traits.labels == "classes",
+        "classification",
+    ),
     Scope(_in("algo_config", "norm_type", "norm_pos"), _may_normalize, "algo_config.use_normalization=true"),
     Scope(
-        ("algo_config.use_edge_features",),
-        lambda request: request.backbone in EDGE_FEATURE_BACKBONES,
-        f"the backbones that read edge features: {listing(EDGE_FEATURE_BACKBONES)}",
+        ("algo_config.final_activation",),
+        lambda request: request.algo_config.jumping_knowledge == "none",
+        "networks without jumping knowledge, which activates every layer",
     ),
+    Scope(("data.weight_column",), _weighs_edges, "backbones that sum, average or attend over edges"),
 )
 
 
@@ -96,3 +126,25 @@ def refuse_idle_keys(request: Request) -> None:
                 f"{request.objective} with {request.backbone}" if request.traits.default_model else request.objective
             )
             raise UserError(f"{key} has no effect on {subject}: it is for {purpose}. Remove it.")
+
+
+def require_buildable(request: Request) -> None:
+    """Checks between keys that the recipe may have set, so this comes after it."""
+    config = request.algo_config
+    widths = {config.output_dim} if config.num_layers == 1 else {config.hidden_dim, config.output_dim}
+    if config.jumping_knowledge != "none":
+        widths = {config.hidden_dim}
+    if "gat_heads" in request.backbone_options and any(width % config.gat_heads for width in widths):
+        raise UserError(
+            f"algo_config.gat_heads ({config.gat_heads}) must divide hidden_dim and embedding_dim ({listing(widths)})."
+        )
+    if config.virtual_node and config.num_layers == 1:
+        raise UserError("algo_config.virtual_node acts between layers, so it needs num_layers of 2 or more.")
+
+
+def require_code_allowed(request: Request, allowed: bool) -> None:
+    if request.has_custom_layer and not (allowed or os.environ.get(ALLOW_CODE_VARIABLE) == "1"):
+        raise UserError(
+            f"The model {request.model} is Python code, which has to be imported. If you trust it, "
+            f"pass --allow-code or allow_code=True, or set {ALLOW_CODE_VARIABLE}=1."
+        )

@@ -35,6 +35,7 @@ class ModelAppArguments(Schema):
     models: list[ServedModel]
     workspace: str | None = None
     threads: int = 1
+    allow_code: bool = False
 
 
 class DirectoryArguments(Schema):
@@ -61,7 +62,9 @@ class ModelServer:
         torch.set_num_threads(arguments.threads)
         self.kind, self.by_name = arguments.kind, dict[str, "Predictor"]()
         for served in arguments.models:
-            predictor = locate(served.reference, Workspace.open(arguments.workspace)).predictor()
+            predictor = locate(served.reference, Workspace.open(arguments.workspace)).predictor(
+                allow_code=arguments.allow_code
+            )
             if predictor.kind != self.kind:
                 raise UserError(f"{served.reference} is a {predictor.kind} model, so /v1/{self.kind} cannot serve it.")
             predictor = self.by_name.setdefault(predictor.model_id, predictor)

@@ -3,9 +3,14 @@
 from edgewise.request.schema import Request
 from edgewise.tasks.contract import Task
 from edgewise.tasks.graph import GraphTask
-from edgewise.tasks.link import LinkTask
+from edgewise.tasks.link.task import LinkTask
 from edgewise.tasks.node import NodeTask
-from edgewise.tasks.node2vec import Node2VecTask
+from edgewise.tasks.pretrain.dgi import DgiTask
+from edgewise.tasks.pretrain.edge_autoencoders import AutoencoderTask, MaskGaeTask
+from edgewise.tasks.pretrain.grace import GraceTask
+from edgewise.tasks.pretrain.graphmae import GraphMaeTask
+from edgewise.tasks.pretrain.node2vec import Node2VecTask
+from edgewise.tasks.pretrain.random_walk import RandomWalkTask
 
 TASKS: dict[str, Task] = {
     "node_classification": NodeTask(),
@@ -14,6 +19,12 @@ TASKS: dict[str, Task] = {
     "graph_classification": GraphTask(),
     "graph_regression": GraphTask(),
     "node2vec": Node2VecTask(),
+    "edge_reconstruction": AutoencoderTask(),
+    "random_walk": RandomWalkTask(),
+    "contrastive_learning": GraceTask(),
+    "graph_contrastive_learning": DgiTask(),
+    "mask_autoencoding": GraphMaeTask(),
+    "graph_mask_autoencoding": MaskGaeTask(),
 }
 
 

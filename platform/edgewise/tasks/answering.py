@@ -5,26 +5,54 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from edgewise.data.dataset import SIDES
 from edgewise.data.splits import PARTS, Split
 from edgewise.errors import UserError
 from edgewise.tasks.contract import Row
 
 
 class NodeIndex:
-    def __init__(self, names: pa.Array) -> None:
-        self._names = names
+    """Between users' ids and node positions. On a bipartite graph an id needs a side, which is `source` by default."""
+
+    def __init__(self, names: pa.Array, is_bipartite: bool) -> None:
+        self._names, self._is_bipartite = names, is_bipartite
 
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self._names.to_pylist())}
 
-    def find(self, names: Sequence[str]) -> np.ndarray:
+    @cached_property
+    def _first_target(self) -> int:
+        return pc.starts_with(self._names, "source:").true_count
+
+    def checked_side(self, side: str | None) -> str:
+        if side is not None and not self._is_bipartite:
+            raise UserError("query.side is for bipartite graphs, and this graph has one kind of node.")
+        return side or "source"
+
+    def of_side(self, side: str | None) -> np.ndarray:
+        nodes = np.arange(len(self._names))
+        if side is None or not self._is_bipartite:
+            return nodes
+        return nodes[: self._first_target] if side == "source" else nodes[self._first_target :]
+
+    def find(self, names: Sequence[str], side: str) -> np.ndarray:
         """-1 for an unknown name."""
-        return np.array([self._positions.get(name, -1) for name in names], np.int64)
+        prefix = f"{side}:" * self._is_bipartite
+        return np.array([self._positions.get(prefix + name, -1) for name in names], np.int64)
 
     def names(self, nodes: np.ndarray) -> list[str]:
-        return self._names.take(nodes).to_pylist()
+        names = self._names.take(nodes).to_pylist()
+        return [name.partition(":")[2] for name in names] if self._is_bipartite else names
+
+    def identities(self, nodes: np.ndarray, asked: Sequence[str] | None, side: str) -> list[Row]:
+        """The start of each node's row. `asked` is the names in the query, if it gave any."""
+        rows: list[Row] = [{"node": name} for name in (self.names(nodes) if asked is None else asked)]
+        for row, node in zip(rows, nodes, strict=True) if self._is_bipartite else ():
+            row["side"] = side if node < 0 else SIDES[int(node >= self._first_target)]
+        return rows
 
 
 def unknown_node(name: str) -> str:

@@ -43,6 +43,7 @@ class Assignment:
     blueprint: Blueprint
     dataset: Dataset
     split: Split
+    starting_weights: dict[str, Tensor] = field(default_factory=dict)
 
     @property
     def request(self) -> Request:

@@ -1,5 +1,6 @@
 """Graph classification and regression."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -7,11 +8,10 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from edgewise.data.assembly import build_graph_set
 from edgewise.data.dataset import Dataset, GraphSet, Part
 from edgewise.data.graph_store import GraphStore, Subgraph
-from edgewise.data.item_keys import text_keys
-from edgewise.data.splits import PARTS, Split, split_items
+from edgewise.data.item_keys import graph_keys, text_keys
+from edgewise.data.splits import PARTS, Split, capped, split_items
 from edgewise.errors import UserError
 from edgewise.request.parsing import Settings
 from edgewise.request.queries import GraphQuery, InferConfig
@@ -20,13 +20,9 @@ from edgewise.tasks.answering import rows_or_errors, split_rows
 from edgewise.tasks.contract import Answer, Assignment, Objective, Row
 from edgewise.tasks.labelled import LabelledObjective, LabelledTask
 from edgewise.tasks.labelled_answers import LabelledAnswerer
-from edgewise.tasks.networks import open_store
+from edgewise.tasks.new_graphs import answer_new_graphs, score_members
 
 EVALUATION_BATCH = 256
-
-
-def _chunks(rows: np.ndarray, size: int) -> list[np.ndarray]:
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 def _members(dataset: Dataset) -> GraphSet:
@@ -42,7 +38,7 @@ class GraphObjective(LabelledObjective):
         return self.store.members(rows), None
 
     def validation_inputs(self, rows: np.ndarray) -> list[tuple[Subgraph, Tensor | None]]:
-        return [(self.store.members(chunk), None) for chunk in _chunks(rows, EVALUATION_BATCH)]
+        return [(self.store.members(chunk), None) for chunk in np.array_split(rows, -(-len(rows) // EVALUATION_BATCH))]
 
 
 class GraphAnswerer(LabelledAnswerer):
@@ -50,7 +46,7 @@ class GraphAnswerer(LabelledAnswerer):
 
     @cached_property
     def _store(self) -> GraphStore:
-        return open_store(self.model.blueprint, self.dataset, self.device)
+        return self.store_of(self.dataset)
 
     @cached_property
     def _known_outputs(self) -> np.ndarray:
@@ -59,22 +55,22 @@ class GraphAnswerer(LabelledAnswerer):
 
     def outputs(self, rows: np.ndarray, config: InferConfig) -> np.ndarray:
         if (missing := np.unique(rows[np.isnan(self._known_outputs[rows, 0])])).size:
-            self._known_outputs[missing] = self._score(self._store, missing, config)
+            self._known_outputs[missing] = score_members(self.network, self._store, missing, config.batch_size)
         return self._known_outputs[rows]
-
-    def _score(self, store: GraphStore, rows: np.ndarray, config: InferConfig) -> np.ndarray:
-        return (
-            torch.cat([self.network(store.members(chunk)) for chunk in _chunks(rows, config.batch_size)]).cpu().numpy()
-        )
 
     def warm_up(self) -> None:
         self.answer(GraphQuery(graph_indices=[0]), InferConfig()).rows(slice(None))
-        if self._reads_molecules:
-            self._answer_smiles(["CO"], InferConfig()).rows(slice(None))
+        if (inputs := self.model.blueprint.preprocessing) and inputs.reads_molecules:
+            self.answer(GraphQuery(smiles=["CO"]), InferConfig()).rows(slice(None))
 
     def answer(self, query: GraphQuery, config: InferConfig) -> Answer:
-        if query.smiles is not None:
-            return self._answer_smiles(query.smiles, config)
+        def score(new: Dataset) -> list[Row]:
+            outputs = score_members(self.network, self.store_of(new), np.arange(_members(new).count), config.batch_size)
+            return self.targets.rows(outputs, {}, config, of_nodes=False)
+
+        return answer_new_graphs(query, self.model.blueprint, score) or self._answer_members(query, config)
+
+    def _answer_members(self, query: GraphQuery, config: InferConfig) -> Answer:
         graphs = _members(self.dataset)
         if query.graph_indices is not None:
             asked = query.graph_indices
@@ -94,28 +90,6 @@ class GraphAnswerer(LabelledAnswerer):
 
         return Answer(len(asked), rows, self.evaluation(indices[indices >= 0], config))
 
-    @property
-    def _reads_molecules(self) -> bool:
-        inputs = self.model.blueprint.preprocessing
-        return inputs is not None and [encoder.kind for encoder in inputs.nodes] == ["codes"]
-
-    def _answer_smiles(self, smiles: list[str], config: InferConfig) -> Answer:
-        if not self._reads_molecules:
-            raise UserError("This model was not trained on molecules from SMILES. Ask for a split or graph_indices.")
-        from edgewise.data.molecules import featurize
-
-        def rows(page: slice) -> list[Row]:
-            molecules, answers = featurize(smiles[page]), []
-            if count := len(molecules.atom_counts):
-                dataset = build_graph_set(molecules.atom_counts, molecules.atom_features, molecules.bonds)
-                outputs = self._score(open_store(self.model.blueprint, dataset, self.device), np.arange(count), config)
-                answers = self.targets.rows(outputs, {}, config, of_nodes=False)
-            identities = [{"smiles": text} for text in smiles[page]]
-            valid = ~np.isin(np.arange(len(identities)), list(molecules.problems))
-            return rows_or_errors(identities, valid, answers, molecules.problems.__getitem__)
-
-        return Answer(len(smiles), rows)
-
 
 class GraphTask(LabelledTask):
     level = "graphs"
@@ -127,31 +101,40 @@ class GraphTask(LabelledTask):
         method = config.method or ("scaffold" if graphs.has("smiles") else "random")
         if method == "scaffold" and not graphs.has("smiles"):
             raise UserError("train_config.split.method=scaffold needs SMILES, and this data has none.")
-        return split_items(graphs, config, method, lambda: text_keys(_split_groups(graphs, method)))
+        split = split_items(graphs, config, method, lambda: text_keys(_split_groups(graphs, method)))
+        return replace(
+            split, parts=capped(split.parts, request.data.sample, config.seed, lambda: text_keys(graphs.ids))
+        )
 
     def hide_test(self, dataset: Dataset, split: Split) -> tuple[Dataset, Split]:
         rows = np.flatnonzero(np.isin(split.parts, (Part.TRAIN, Part.VAL)))
         return dataset.keep_graphs(rows).without("part:"), Split(split.parts[rows], split.method)
 
     def item_keys(self, dataset: Dataset, split: Split) -> dict[Part, np.ndarray]:
-        graphs = _members(dataset)
-        keys = text_keys(graphs.column("smiles") if graphs.has("smiles") else graphs.ids)
+        keys = graph_keys(dataset)
         return {part: keys[split.parts == part] for part in PARTS.values()}
 
     def recipe(self, dataset: Dataset, split: Split, request: Request) -> Settings:
-        is_large = _members(dataset).count > 10_000
-        return {
-            "train_config.epochs": 40 if is_large else 100,
+        graphs, is_regression = _members(dataset), request.traits.labels == "numbers"
+        is_large = graphs.count > 10_000
+        recipe: Settings = {
+            "train_config.epochs": 50 if is_large else 100,
             "train_config.lr": 0.001,
+            "train_config.batch_size": 32,
+            "algo_config.feature_scaling": "standard",
+            "algo_config.use_normalization": True,
+            "algo_config.norm_type": "batch_norm",
+        }
+        if is_large and not is_regression and len(graphs.labels) == 1:
+            # A screen has few positives for all its size, and a small network with much dropout holds up best.
+            return recipe | {"algo_config.hidden_dim": 64, "algo_config.num_layers": 2, "algo_config.dropout": 0.5}
+        return recipe | {
             "train_config.batch_size": 128 if is_large else 32,
             "train_config.scheduler": "cosine",
             "algo_config.hidden_dim": 128,
             "algo_config.num_layers": 3,
-            "algo_config.dropout": 0.1 if request.traits.labels == "numbers" else 0.3,
-            "algo_config.feature_scaling": "standard",
+            "algo_config.dropout": 0.1 if is_regression else 0.3,
             "algo_config.use_residual_connection": True,
-            "algo_config.use_normalization": True,
-            "algo_config.norm_type": "batch_norm",
         }
 
     def fitting_data(self, dataset: Dataset, split: Split) -> Dataset:

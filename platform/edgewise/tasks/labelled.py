@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
@@ -18,7 +18,7 @@ from edgewise.kernels.keyed_random import random_key
 from edgewise.models.heads import ItemNetwork
 from edgewise.request.resolving import resolve
 from edgewise.request.schema import Request
-from edgewise.tasks.contract import Assignment, Blueprint, GradientObjective, Shard, Task, global_batches
+from edgewise.tasks.contract import Assignment, Blueprint, GradientObjective, Shard, Task, TrainedModel, global_batches
 from edgewise.tasks.metrics import require_metric
 from edgewise.tasks.networks import build_encoder, network_blueprint, open_store
 from edgewise.tasks.targets import fit_targets
@@ -71,7 +71,29 @@ class LabelledTask(Task):
                 f"{metric} is undefined on the {len(truth):,} labelled validation items, whose labels do not vary. "
                 "Change the shares or seed in train_config.split, or set train_config.metric=loss."
             )
+        weights = request.train_config.class_weight
+        if isinstance(weights, tuple) and len(weights) != targets.class_count:
+            raise UserError(f"train_config.class_weight has {len(weights)} weights for {targets.class_count} classes.")
         return network_blueprint(self.fitting_data(dataset, split), request).model_copy(update={"targets": targets})
+
+    def finish(self, assignment: Assignment, weights: dict[str, Tensor], validation: np.ndarray | None) -> TrainedModel:
+        model, targets = super().finish(assignment, weights, validation), assignment.blueprint.targets
+        assert targets is not None and validation is not None
+        truth = targets.truth(take_labels(assignment.dataset.items(self.level), assignment.split.rows(Part.VAL)))
+        threshold = targets.choose_threshold(validation, truth[has_label(truth)], self.level == "nodes")
+        return replace(model, blueprint=model.blueprint.model_copy(update={"threshold": threshold}))
+
+
+def _loss_weights(
+    truth: np.ndarray, training: np.ndarray, class_count: int, option: str | tuple[float, ...]
+) -> np.ndarray:
+    """Of each label, and zero for a gap. `balanced` gives each class of a column the same total over training."""
+    weights = (~np.isnan(truth)).astype(np.float32)
+    for column, classes in enumerate(np.nan_to_num(truth).astype(np.int64).T if option != "none" else ()):
+        counts = np.bincount(classes[training], weights[training, column], class_count)
+        balanced = counts.sum() / (class_count * np.maximum(counts, 1))
+        weights[:, column] *= (balanced if option == "balanced" else np.array(option))[classes]
+    return weights
 
 
 @dataclass(frozen=True)
@@ -85,6 +107,7 @@ class LabelledBatch:
 
 
 class LabelledObjective(GradientObjective):
+    network: ItemNetwork
     level: ClassVar[Level]
 
     def __init__(self, assignment: Assignment, device: torch.device) -> None:
@@ -93,12 +116,14 @@ class LabelledObjective(GradientObjective):
         assert blueprint.targets is not None
         self.config, self.targets, self.device = blueprint.request.train_config, blueprint.targets, device
         self.network = build_network(blueprint, self.level)
-        self.store = open_store(blueprint, assignment.dataset, device)
+        self.store = open_store(blueprint, assignment.dataset, self.network.encoder.depth, device)
         self.truth = self.targets.truth(assignment.dataset.items(self.level).labels)
         self.loss_targets = self.targets.loss_targets(self.truth)
-        self.loss_weights = (~np.isnan(self.truth)).astype(np.float32)
         self.train_rows, self.val_rows = (
             np.flatnonzero((split.parts == part) & has_label(self.truth)) for part in (Part.TRAIN, Part.VAL)
+        )
+        self.loss_weights = _loss_weights(
+            self.truth, self.train_rows, self.targets.class_count, self.config.class_weight
         )
         self._validation_inputs: list[tuple[Subgraph, Tensor | None]] | None = None
 
@@ -129,4 +154,6 @@ class LabelledObjective(GradientObjective):
         return torch.cat([self.network(*inputs) for inputs in self._validation_inputs]).cpu().numpy()
 
     def validation_metrics(self, outputs: np.ndarray) -> dict[str, float]:
-        return self.targets.evaluate(outputs, self.truth[self.val_rows]).metrics
+        truth = self.truth[self.val_rows]
+        threshold = self.targets.choose_threshold(outputs, truth, self.level == "nodes")
+        return self.targets.evaluate(outputs, truth, threshold).metrics

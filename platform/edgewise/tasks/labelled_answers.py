@@ -6,14 +6,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from edgewise.data.dataset import Columns, Level, Part
+from edgewise.data.dataset import Columns, Dataset, Level, Part
+from edgewise.data.graph_store import GraphStore
 from edgewise.models.heads import ItemNetwork
 from edgewise.request.queries import InferConfig
 from edgewise.tasks.answering import require_split
 from edgewise.tasks.contract import Answerer, Row
 from edgewise.tasks.labelled import build_network, has_label
 from edgewise.tasks.metrics import Evaluation
-from edgewise.tasks.networks import restore
+from edgewise.tasks.networks import open_store, restore
 from edgewise.tasks.targets import Targets
 
 
@@ -34,14 +35,21 @@ class LabelledAnswerer(Answerer):
 
     @cached_property
     def _labels(self) -> Columns:
-        labels = self.dataset.items(self.level).labels
-        return (
-            {name: labels[name] for name in self.targets.columns} if labels.keys() >= set(self.targets.columns) else {}
-        )
+        labels, names = self.dataset.items(self.level).labels, self.targets.label_columns
+        return {name: labels[name] for name in names} if labels.keys() >= set(names) else {}
 
     @cached_property
     def _truth(self) -> np.ndarray | None:
         return self.targets.truth(self._labels) if self._labels else None
+
+    def store_of(self, dataset: Dataset) -> GraphStore:
+        return open_store(self.model.blueprint, dataset, self.network.encoder.depth, self.device)
+
+    def _filled(self, config: InferConfig) -> InferConfig:
+        saved = self.model.blueprint.threshold
+        return (
+            config if saved is None or config.threshold is not None else config.model_copy(update={"threshold": saved})
+        )
 
     def evaluate(self, part: Part) -> Evaluation | None:
         return self.evaluation(require_split(self.split).rows(part), InferConfig())
@@ -49,9 +57,11 @@ class LabelledAnswerer(Answerer):
     def evaluation(self, rows: np.ndarray, config: InferConfig) -> Evaluation | None:
         if self._truth is None or not (rows := rows[has_label(self._truth[rows])]).size:
             return None
-        scored = self.targets.evaluate(self.outputs(rows, config), self._truth[rows], config.threshold)
+        scored = self.targets.evaluate(self.outputs(rows, config), self._truth[rows], self._filled(config).threshold)
         return Evaluation(scored.metrics, {"labelled_count": len(rows)} | scored.details)
 
     def predictions(self, rows: np.ndarray, config: InferConfig) -> list[Row]:
         labels = {name: column.take(rows) for name, column in self._labels.items()}
-        return self.targets.rows(self.outputs(rows, config), labels, config, of_nodes=self.level == "nodes")
+        return self.targets.rows(
+            self.outputs(rows, config), labels, self._filled(config), of_nodes=self.level == "nodes"
+        )

@@ -63,6 +63,21 @@ def most_accurate_cut(scores: np.ndarray, truth: np.ndarray) -> float:
     return float(thresholds[best : best + 2].mean())
 
 
+def best_f1_cut(scores: np.ndarray, truth: np.ndarray) -> float:
+    thresholds, hits, misses = _counts_at_thresholds(scores, truth)
+    best = int(np.argmax(hits / (hits + misses + hits[-1])))
+    return float(thresholds[best : best + 2].mean())
+
+
+def average_ranks(scores: np.ndarray, truth: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
+    """Of each positive among the negatives, or among those of its own group. Ties share their ranks."""
+    levels = np.unique(scores, return_inverse=True)[1]
+    floors = np.zeros(len(scores), np.int64) if groups is None else groups * len(scores)
+    rivals, own = np.sort((floors + levels)[~truth]), (floors + levels)[truth]
+    ahead = np.searchsorted(rivals, floors[truth] + len(scores)) - np.searchsorted(rivals, own, side="right")
+    return 1 + ahead + (np.searchsorted(rivals, own, side="right") - np.searchsorted(rivals, own)) / 2
+
+
 def confusion_matrix(predicted: np.ndarray, truth: np.ndarray, classes: int) -> np.ndarray:
     """Rows are true classes."""
     return np.bincount(truth * classes + predicted, minlength=classes**2).reshape(classes, classes)

@@ -9,10 +9,10 @@ from edgewise.data.dataset import Dataset, positions_of
 from edgewise.data.features import Preprocessing
 from edgewise.data.graph_store import GraphStore
 from edgewise.errors import UserError
+from edgewise.models.backbones.custom import custom_backbone
 from edgewise.models.encoder import Encoder, LearnedVectors
 from edgewise.request.parsing import Settings
 from edgewise.request.schema import Request
-from edgewise.request.traits import EDGE_FEATURE_BACKBONES
 from edgewise.tasks.contract import Blueprint, TrainedModel
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -38,31 +38,29 @@ def sampling_recipe(request: Request, batch_size: int) -> Settings:
 def network_blueprint(dataset: Dataset, request: Request) -> Blueprint:
     """`dataset` holds what the preprocessing may be fitted on."""
     config = request.algo_config
-    with_edges = config.use_edge_features and request.backbone in EDGE_FEATURE_BACKBONES
     return Blueprint(
         request=request,
-        preprocessing=Preprocessing.fit(dataset, config.feature_scaling, with_edges),
+        preprocessing=Preprocessing.fit(dataset, config.feature_scaling, _reads_edge_features(request)),
         node_count=dataset.node_count if config.node_embedding_dim else 0,
         directed=dataset.edges.directed,
     )
 
 
+def _reads_edge_features(request: Request) -> bool:
+    if request.has_custom_layer and not custom_backbone(request.model or "").reads_edge_features():
+        return False
+    return request.algo_config.use_edge_features and "use_edge_features" in request.backbone_options
+
+
 def build_encoder(blueprint: Blueprint) -> Encoder:
     request, inputs = blueprint.request, blueprint.preprocessing
     assert request.backbone is not None and inputs is not None
-    return Encoder(
-        request.backbone,
-        request.algo_config,
-        inputs.node_width,
-        inputs.edge_width,
-        blueprint.node_count,
-        inputs.coded_nodes,
-    )
+    return Encoder(request.backbone, request.algo_config, inputs.shape, blueprint.node_count)
 
 
-def open_store(blueprint: Blueprint, dataset: Dataset, device: torch.device) -> GraphStore:
+def open_store(blueprint: Blueprint, dataset: Dataset, depth: int, device: torch.device) -> GraphStore:
     assert blueprint.preprocessing is not None
-    return GraphStore.open(dataset, blueprint.preprocessing, blueprint.request.algo_config.num_layers, device)
+    return GraphStore.open(dataset, blueprint.preprocessing, depth, device)
 
 
 def restore(network: Network, model: TrainedModel, dataset: Dataset, device: torch.device) -> Network:

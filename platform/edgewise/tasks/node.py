@@ -1,18 +1,20 @@
 """Node classification and regression."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from edgewise.data.cell_values import blank_out
-from edgewise.data.dataset import Dataset, Part
+from edgewise.data.dataset import Dataset, Part, positions_of
 from edgewise.data.features import has_sparse_features
 from edgewise.data.graph_store import Subgraph
 from edgewise.data.item_keys import pair_keys, text_keys
-from edgewise.data.splits import PARTS, Split, split_items
-from edgewise.errors import UserError
+from edgewise.data.splits import PARTS, Split, capped, split_items
+from edgewise.errors import UserError, listing
 from edgewise.request.parsing import Settings
 from edgewise.request.queries import InferConfig, NodeQuery
 from edgewise.request.schema import Request
@@ -20,7 +22,7 @@ from edgewise.tasks.answering import NodeIndex, rows_or_errors, split_rows, unkn
 from edgewise.tasks.contract import Answer, Assignment, Objective, Row
 from edgewise.tasks.labelled import LabelledObjective, LabelledTask
 from edgewise.tasks.labelled_answers import LabelledAnswerer
-from edgewise.tasks.networks import open_store, require_single_graph, sampling_recipe
+from edgewise.tasks.networks import require_single_graph, sampling_recipe
 
 SAMPLE_ROWS = 10
 FEW_LABELS = 1000
@@ -44,11 +46,11 @@ class NodeAnswerer(LabelledAnswerer):
 
     @cached_property
     def _index(self) -> NodeIndex:
-        return NodeIndex(self.dataset.node_names)
+        return NodeIndex(self.dataset.node_names, self.dataset.is_bipartite)
 
     @cached_property
     def _all_outputs(self) -> np.ndarray:
-        return self.network(open_store(self.model.blueprint, self.dataset, self.device).whole).cpu().numpy()
+        return self.network(self.store_of(self.dataset).whole).cpu().numpy()
 
     def outputs(self, rows: np.ndarray, config: InferConfig) -> np.ndarray:
         return self._all_outputs[rows]
@@ -57,9 +59,9 @@ class NodeAnswerer(LabelledAnswerer):
         self.answer(NodeQuery(nodes=self._index.names(np.arange(1))), InferConfig())
 
     def answer(self, query: NodeQuery, config: InferConfig) -> Answer:
-        extra = {}
+        extra, side = {}, self._index.checked_side(query.side)
         if query.nodes is not None:
-            nodes = self._index.find(query.nodes)
+            nodes = self._index.find(query.nodes, side)
         elif query.split is not None:
             nodes = split_rows(self.split, query.split)
         else:
@@ -67,12 +69,10 @@ class NodeAnswerer(LabelledAnswerer):
             extra = {"node_count": self.dataset.node_count, "splits": self._summary(config)}
 
         def rows(page: slice) -> list[Row]:
-            names = self._index.names(nodes[page]) if query.nodes is None else query.nodes[page]
+            identities = self._index.identities(nodes[page], query.nodes and query.nodes[page], side)
             known = nodes[page] >= 0
             answers = self.predictions(nodes[page][known], config)
-            return rows_or_errors(
-                [{"node": name} for name in names], known, answers, lambda at: unknown_node(names[at])
-            )
+            return rows_or_errors(identities, known, answers, lambda at: unknown_node(identities[at]["node"]))
 
         is_sample = query.nodes is None and query.split is None
         return Answer(len(nodes), rows, None if is_sample else self.evaluation(nodes[nodes >= 0], config), extra)
@@ -93,11 +93,14 @@ class NodeTask(LabelledTask):
         config = request.train_config.split
         if config.method == "scaffold":
             raise UserError("train_config.split.method=scaffold is for molecules. Nodes are split at random.")
-        return split_items(dataset.nodes, config, "random", lambda: text_keys(dataset.node_names))
+        keys = text_keys(dataset.node_names)
+        split = split_items(dataset.nodes, config, "random", lambda: keys, eligible=_targets(dataset, request))
+        return replace(split, parts=capped(split.parts, request.data.sample, config.seed, lambda: keys))
 
     def hide_test(self, dataset: Dataset, split: Split) -> tuple[Dataset, Split]:
         hidden = ~np.isin(split.parts, (Part.TRAIN, Part.VAL))
-        labels = {f"label:{name}": blank_out(column, hidden) for name, column in dataset.nodes.labels.items()}
+        shown = pa.array(np.arange(len(hidden)), mask=hidden)
+        labels = {f"label:{name}": column.take(shown) for name, column in dataset.nodes.labels.items()}
         visible = dataset.with_nodes(dataset.nodes.with_columns(labels)).without("part:")
         return visible, Split(np.where(hidden, np.int8(Part.NONE), split.parts), split.method)
 
@@ -126,3 +129,15 @@ class NodeTask(LabelledTask):
 
     def objective(self, assignment: Assignment, device: torch.device) -> Objective:
         return NodeObjective(assignment, device)
+
+
+def _targets(dataset: Dataset, request: Request) -> np.ndarray | None:
+    """A mask of the nodes that `data.target_nodes` names."""
+    if request.data.target_nodes is None:
+        return None
+    names, wanted = dataset.node_names, pa.array(request.data.target_nodes, pa.large_string())
+    if dataset.is_bipartite:
+        names = pc.replace_substring_regex(names, "^(source|target):", "", max_replacements=1)
+    if len(unknown := wanted.filter(positions_of(wanted, names) < 0)):
+        raise UserError(f"data.target_nodes: the graph has no node {listing(unknown.to_pylist(), limit=3)}.")
+    return positions_of(names, wanted) >= 0

@@ -10,6 +10,7 @@ from edgewise.inference.devices import choose_device
 from edgewise.inference.model_folder import BUNDLED_DATASET, MANIFEST, read_manifest, read_model
 from edgewise.inference.predictor import Predictor
 from edgewise.request.schema import Device
+from edgewise.request.scope import require_code_allowed
 from edgewise.tracking import MODEL_DATA, MODEL_ID
 from edgewise.workspace import Workspace
 
@@ -19,8 +20,11 @@ class LocatedModel:
     folder: Path
     dataset_folder: Path
 
-    def predictor(self, device: Device = "auto", other_data: Loaded | None = None) -> Predictor:
+    def predictor(
+        self, device: Device = "auto", other_data: Loaded | None = None, allow_code: bool = False
+    ) -> Predictor:
         model = read_model(self.folder)
+        require_code_allowed(model.trained.blueprint.request, allow_code)
         if other_data is not None:
             return Predictor(model, other_data.dataset, other_data.entry.identity, choose_device(device))
         return Predictor(model, read_dataset(self.dataset_folder), model.manifest.data, choose_device(device))

@@ -9,31 +9,31 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from edgewise.request.schema import TrainConfig
+from edgewise.request.schema import Request
 from edgewise.tasks.contract import GradientObjective, Objective, SelfUpdatingObjective
 from edgewise.training.context import Context
 from edgewise.training.optimizer import Adam
 
 
 class Epochs(Protocol):
-    def run(self, epoch: int) -> float:
+    def run(self, epoch: int, rate: float) -> float:
         """Returns this worker's part of the epoch's mean loss."""
 
     def optimizer_state(self) -> dict[str, Tensor]: ...
 
 
-def epochs_for(objective: Objective, config: TrainConfig, context: Context) -> Epochs:
+def epochs_for(objective: Objective, request: Request, context: Context) -> Epochs:
     if isinstance(objective, SelfUpdatingObjective):
         return _OwnEpochs(objective, context)
     assert isinstance(objective, GradientObjective)
-    return _GradientEpochs(objective, config, context)
+    return _GradientEpochs(objective, request, context)
 
 
 class _OwnEpochs:
     def __init__(self, objective: SelfUpdatingObjective, context: Context) -> None:
         self.objective, self.context = objective, context
 
-    def run(self, epoch: int) -> float:
+    def run(self, epoch: int, rate: float) -> float:
         return self.objective.run_epoch(epoch, self.context.shard, self.context.add_up)
 
     def optimizer_state(self) -> dict[str, Tensor]:
@@ -41,20 +41,25 @@ class _OwnEpochs:
 
 
 class _GradientEpochs:
-    def __init__(self, objective: GradientObjective, config: TrainConfig, context: Context) -> None:
-        self.objective, self.config, self.context = objective.to(context.device), config, context
-        self.optimizer = Adam(objective.parameters(), config)
+    def __init__(self, objective: GradientObjective, request: Request, context: Context) -> None:
+        self.objective, self.config, self.context = objective.to(context.device), request.train_config, context
+        self.optimizer = Adam(objective.parameters(), self.config)
         self.loss_of: nn.Module = objective
         if context.shard.size > 1:
-            self.loss_of = DistributedDataParallel(objective, broadcast_buffers=False, gradient_as_bucket_view=True)
+            self.loss_of = DistributedDataParallel(
+                objective,
+                broadcast_buffers=False,
+                gradient_as_bucket_view=True,
+                find_unused_parameters=request.has_custom_layer,
+            )
 
-    def run(self, epoch: int) -> float:
+    def run(self, epoch: int, rate: float) -> float:
         shard, losses = self.context.shard, []
         for batch in _prepared(self.objective.steps(epoch, shard), self.config.num_workers):
             loss = self.loss_of(batch)
             # DDP averages gradients, but these parts of one mean have to be added.
             (loss * shard.size).backward()
-            self.optimizer.step(epoch)
+            self.optimizer.step(rate)
             losses.append(loss.detach())
         # Batch norm's statistics come from each worker's own rows; all must validate the same model.
         for buffer in self.objective.buffers():

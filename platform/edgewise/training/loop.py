@@ -11,13 +11,14 @@ from torch import Tensor
 
 from edgewise.events import EpochDone
 from edgewise.kernels.keyed_random import random_key
-from edgewise.request.schema import TrainConfig
+from edgewise.request.schema import Request, TrainConfig
 from edgewise.tasks import task_for
 from edgewise.tasks.contract import Assignment, Objective
 from edgewise.tasks.metrics import improves
 from edgewise.training.checkpoint import Checkpoint, Progress
 from edgewise.training.context import Context
 from edgewise.training.epochs import epochs_for
+from edgewise.training.schedule import learning_rate
 
 
 def fit(assignment: Assignment, context: Context) -> Checkpoint:
@@ -26,13 +27,14 @@ def fit(assignment: Assignment, context: Context) -> Checkpoint:
     with _own_torch_settings(config, context.device):
         torch.manual_seed(config.seed)
         objective = task_for(assignment.request).objective(assignment, context.device)
-        return _Loop(objective, config, context).run()
+        objective.network.load_state_dict(assignment.starting_weights, strict=False)
+        return _Loop(objective, assignment.request, context).run()
 
 
 class _Loop:
-    def __init__(self, objective: Objective, config: TrainConfig, context: Context) -> None:
-        self.objective, self.config, self.context = objective, config, context
-        self.epochs = epochs_for(objective, config, context)
+    def __init__(self, objective: Objective, request: Request, context: Context) -> None:
+        self.objective, self.config, self.context = objective, request.train_config, context
+        self.epochs = epochs_for(objective, request, context)
         live = {"objective": objective.state_dict(), "optimizer": self.epochs.optimizer_state()}
         self.state = context.resume_from or Checkpoint(Progress(), {})
         if context.resume_from:
@@ -47,7 +49,7 @@ class _Loop:
             epoch = len(progress.history) + 1
             _seed(random_key(self.config.seed, "dropout", epoch, context.shard.rank), context.device)
             self.objective.train()
-            loss = self.epochs.run(epoch)
+            loss = self.epochs.run(epoch, learning_rate(self.config, progress.history))
             self.objective.eval()
             with torch.no_grad():
                 outputs = self.objective.validation_outputs(context.shard)

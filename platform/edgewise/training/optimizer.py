@@ -1,6 +1,5 @@
 """Fused Adam, through torch's functional form: constructing `torch.optim.Adam` imports the compiler, for a second."""
 
-import math
 from collections.abc import Iterable
 
 import torch
@@ -22,13 +21,8 @@ class Adam:
         """The tensors themselves, so that copying into them restores the state."""
         return {str(index): tensor for index, tensor in enumerate([*self.means, *self.squares, *self.steps])}
 
-    def learning_rate(self, epoch: int) -> float:
-        if self.config.scheduler == "cosine":
-            return self.config.lr * (1 + math.cos(math.pi * (epoch - 1) / self.config.epochs)) / 2
-        return self.config.lr
-
     @torch.no_grad()
-    def step(self, epoch: int) -> None:
+    def step(self, rate: float) -> None:
         if self.config.grad_clip is not None:
             nn.utils.clip_grad_norm_(self.parameters, self.config.grad_clip)
         gradients = [torch.zeros_like(tensor) if tensor.grad is None else tensor.grad for tensor in self.parameters]
@@ -43,7 +37,7 @@ class Adam:
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
-            lr=self.learning_rate(epoch),
+            lr=rate,
             weight_decay=self.config.weight_decay,
             eps=1e-8,
             maximize=False,

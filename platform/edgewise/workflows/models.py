@@ -7,6 +7,7 @@ from typing import Any
 from edgewise.data.storage import read_dataset, write_dataset
 from edgewise.errors import UserError
 from edgewise.files import atomic_folder
+from edgewise.inference.architecture import architecture
 from edgewise.inference.model_folder import BUNDLED_DATASET, read_manifest, read_model
 from edgewise.request.resolving import effective_values
 from edgewise.tracking.locating import locate
@@ -16,15 +17,17 @@ from edgewise.workspace import Workspace
 def describe(reference: str, workspace: Workspace) -> dict[str, Any]:
     model = read_model(locate(reference, workspace).folder)
     manifest, request = model.manifest, model.manifest.blueprint.request
+    diagram = architecture(model.trained)
     return {
         "model_id": manifest.model_id,
         "run_id": manifest.run_id,
         "task": request.task,
         "model": request.method or request.backbone,
         **manifest.data.model_dump(),
-        "parameters": sum(tensor.numel() for tensor in model.trained.weights.values()),
+        "parameters": sum(stage["parameters"] for stage in diagram["stages"]),
         "metrics": manifest.metrics,
         "request": effective_values(request),
+        "architecture": diagram,
     }
 
 

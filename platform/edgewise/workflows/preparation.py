@@ -12,11 +12,10 @@ from edgewise.data.splits import Split, read_split, write_split
 from edgewise.errors import UserError
 from edgewise.inference.model_folder import SavedModel
 from edgewise.request.resolving import resolve
-from edgewise.request.schema import Request
+from edgewise.request.schema import TRAINING_DATA_KEYS, Request
 from edgewise.tasks import task_for
 from edgewise.tasks.contract import Assignment
-from edgewise.tasks.pretraining import EmbeddingAnswerer
-from edgewise.tracking.locating import locate
+from edgewise.workflows.reuse import StartingPoint, refuse_overlap, upstream_vectors
 from edgewise.workspace import Workspace
 
 
@@ -31,66 +30,56 @@ class Prepared:
     notes: list[str]
 
 
-def prepare(request: Request, loaded: Loaded, workspace: Workspace) -> Prepared:
-    task, dataset, entry = task_for(request), loaded.dataset, loaded.entry
+def prepare(request: Request, loaded: Loaded, workspace: Workspace, allow_code: bool = False) -> Prepared:
+    task, dataset, entry = task_for(request), loaded.dataset.flat(), loaded.entry
     if request.graph_version not in (None, entry.graph_version):
         raise UserError(
-            f"graph_version is {request.graph_version}, but this data is version {entry.graph_version} of {entry.name}."
+            f"graph_version is {request.graph_version}, but this is version {entry.graph_version} of {entry.name}."
         )
-    split = _split(request, loaded, workspace)
+    split = _split(request, dataset, entry.fingerprint, workspace)
     notes, keys = list(split.notes), task.item_keys(dataset, split)
-    seen = {"trained": keys[Part.TRAIN], "validated": keys[Part.VAL]}
+    if request.data.sample:
+        notes.append("data.sample caps the split, so these figures are not those of the whole data.")
+
+    earlier: dict[str, SavedModel] = {}
     vectors, unmatched = None, 0
-    if request.upstream_model_id is not None:
-        upstream, vectors = _upstream_vectors(request.upstream_model_id, workspace)
-        _refuse_overlap(upstream, keys)
-        seen = {name: np.union1d(own, upstream.seen[name]) for name, own in seen.items()}
+    if request.upstream_model_id:
+        earlier["upstream_model_id"], vectors = upstream_vectors(request.upstream_model_id, workspace, allow_code)
         dataset, unmatched = vectors.as_features(dataset)
         if unmatched:
             notes.append(f"{unmatched:,} nodes have no upstream vector, and got zeros.")
+    if start := StartingPoint.open(request.init_from, workspace, allow_code) if request.init_from else None:
+        earlier["init_from"] = start.model
+    seen = {"trained": keys[Part.TRAIN], "validated": keys[Part.VAL]}
+    for key, model in earlier.items():
+        refuse_overlap(model, keys)
+        seen = {name: np.union1d(own, model.seen[name]) for name, own in seen.items()}
         # An alias may move on, and the stored request has to reproduce this run.
-        if "@" in request.upstream_model_id:
-            request = request.model_copy(update={"upstream_model_id": upstream.manifest.model_id})
-    return Prepared(_assignment(request, dataset, split, notes), split, seen, vectors, unmatched, notes)
+        if "@" in getattr(request, key):
+            request = request.model_copy(update={key: model.manifest.model_id})
+    return Prepared(_assignment(request, dataset, split, start, notes), split, seen, vectors, unmatched, notes)
 
 
-def _assignment(request: Request, dataset: Dataset, split: Split, notes: list[str]) -> Assignment:
+def _assignment(
+    request: Request, dataset: Dataset, split: Split, start: StartingPoint | None, notes: list[str]
+) -> Assignment:
     task = task_for(request)
     dataset, split = task.hide_test(dataset, split)
-    blueprint = task.blueprint(dataset, split, resolve(request, task.recipe(dataset, split, request)), notes)
-    return Assignment(blueprint, dataset, split)
+    recipe = task.recipe(dataset, split, request) | (start.architecture(request) if start else {})
+    assignment = Assignment(task.blueprint(dataset, split, resolve(request, recipe), notes), dataset, split)
+    return start.apply(assignment) if start else assignment
 
 
-def _split(request: Request, loaded: Loaded, workspace: Workspace) -> Split:
-    config = request.train_config
-    identity = (
-        code_version(),
-        loaded.entry.fingerprint,
-        request.objective,
-        config.holdout_for,
-        config.split.model_dump(),
+def _split(request: Request, dataset: Dataset, fingerprint: str, workspace: Workspace) -> Split:
+    options = request.model_dump_json(
+        include={
+            "task": True,
+            "method": True,
+            "data": set(TRAINING_DATA_KEYS),
+            "train_config": {"split", "holdout_for"},
+        }
     )
-    path = workspace.folder / "cache" / f"split-{hashlib.sha256(repr(identity).encode()).hexdigest()}.safetensors"
-    if not path.exists():
-        write_split(task_for(request).split(loaded.dataset, request), path)
+    key = hashlib.sha256(f"{code_version()}{fingerprint}{options}".encode()).hexdigest()
+    if not (path := workspace.folder / "cache" / f"split-{key}.safetensors").exists():
+        write_split(task_for(request).split(dataset, request), path)
     return read_split(path)
-
-
-def _upstream_vectors(reference: str, workspace: Workspace) -> tuple[SavedModel, NodeVectors]:
-    upstream = locate(reference, workspace).predictor("cpu")
-    if not isinstance(upstream.answerer, EmbeddingAnswerer):
-        raise UserError(
-            f"upstream_model_id must be a model of task pretrain, and {reference} is one of {upstream.request.task}."
-        )
-    return upstream.model, upstream.answerer.node_vectors()
-
-
-def _refuse_overlap(upstream: SavedModel, keys: dict[Part, np.ndarray]) -> None:
-    overlap = np.isin(keys[Part.VAL], upstream.seen["trained"]).sum()
-    overlap += np.isin(keys[Part.TEST], np.concatenate(list(upstream.seen.values()))).sum()
-    if overlap:
-        raise UserError(
-            f"Model {upstream.manifest.model_id} has seen {overlap:,} of the edges or labels that this run holds out, "
-            "so the scores would be too good. Pretrain with train_config.holdout_for=link_prediction and the same "
-            "train_config.split, or keep the split of the earlier run."
-        )

@@ -11,6 +11,7 @@ from edgewise.cluster.placement import usable_cpus
 from edgewise.errors import UserError
 from edgewise.events import Listener, Stage
 from edgewise.ports import is_loopback, require_free_port
+from edgewise.request.scope import require_code_allowed
 from edgewise.request.traits import Kind
 from edgewise.serving.protocol import TOKEN_VARIABLE
 from edgewise.workspace import Workspace
@@ -18,7 +19,13 @@ from edgewise.workspace import Workspace
 
 @contextmanager
 def serving(
-    references: Sequence[str], workspace: Workspace, host: str, port: int, listen: Listener, verbose: bool
+    references: Sequence[str],
+    workspace: Workspace,
+    host: str,
+    port: int,
+    listen: Listener,
+    verbose: bool,
+    allow_code: bool,
 ) -> Iterator[dict[str, Any]]:
     """Enters once every model is loaded and warm."""
     if not is_loopback(host) and not os.environ.get(TOKEN_VARIABLE):
@@ -36,6 +43,7 @@ def serving(
     for reference in references:
         located = locate(reference, workspace)
         manifest = read_model(located.folder).manifest
+        require_code_allowed(manifest.blueprint.request, allow_code)
         kind = manifest.blueprint.request.traits.kind
         is_alias = "@" in reference and not os.path.exists(reference)  # noqa: PTH110
         names = [reference.removeprefix("models:/")] if is_alias else []
@@ -43,7 +51,7 @@ def serving(
         described.append({"model_id": manifest.model_id, "names": names, "route": f"/v1/{kind}"})
 
     listen(Stage("Starting Ray Serve"))
-    shared = {"workspace": workspace.name, "threads": max(1, usable_cpus() // len(by_kind))}
+    shared = {"workspace": workspace.name, "allow_code": allow_code, "threads": max(1, usable_cpus() // len(by_kind))}
     # Access logs cost more than an answer does.
     logs = {"enable_access_log": verbose}
     apps = [serve.RunTarget(directory_app({"kinds": list(by_kind)}), "directory", "/", logs)]

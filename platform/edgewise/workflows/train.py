@@ -21,6 +21,7 @@ from edgewise.inference.model_folder import Manifest, SavedModel, write_model
 from edgewise.inference.predictor import Predictor
 from edgewise.request.base import validate
 from edgewise.request.schema import DataConfig, Request
+from edgewise.request.scope import require_code_allowed
 from edgewise.tasks import task_for
 from edgewise.tracking.runs import Run, tracked_run, unfinished_run
 from edgewise.tracking.store import Store
@@ -36,6 +37,7 @@ class Training:
     workspace: Workspace
     listen: Listener
     verbose: bool = False
+    allow_code: bool = False
 
     def start(self, request: Request) -> Result:
         if not has_cluster(request):
@@ -53,11 +55,12 @@ class Training:
 
     def _run(self, request: Request, loaded: Loaded, resume: str | None = None) -> Result:
         started = time.monotonic()
+        require_code_allowed(request, self.allow_code)
         self._tell(loaded.notes)
         self.listen(Stage("Preparing"))
-        prepared = prepare(request, loaded, self.workspace)
+        prepared = prepare(_with_data_named(request, loaded), loaded, self.workspace, self.allow_code)
         self._tell(prepared.notes)
-        request, store = _with_data_named(prepared.assignment.request, loaded), Store(self.workspace)
+        request, store = prepared.assignment.request, Store(self.workspace)
         with ExitStack() as tracking:
             with open_runner(request, self.listen, self.verbose) as runner:
                 folder = tracking.enter_context(self._claim(resume)) if resume else None
@@ -169,8 +172,10 @@ def _evaluate(predictor: Predictor, notes: list[str]) -> tuple[dict[str, float],
 
 def _facts(prepared: Prepared, threshold: float | None) -> Result:
     split, inputs = prepared.split, prepared.assignment.blueprint.preprocessing
+    sample = prepared.assignment.request.data.sample
     facts = {
         "split": {"method": split.method} | {name: len(split.rows(part)) for name, part in PARTS.items()},
+        "sample": sample and sample.model_dump(),
         "threshold": threshold,
         "uses_edge_features": inputs and bool(inputs.edges),
         "unmatched_nodes": prepared.unmatched_nodes if prepared.input_vectors else None,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edgewise.data.dataset import Dataset
 from edgewise.errors import UserError
-from edgewise.request.schema import TRAINING_DATA_KEYS, DataConfig
+from edgewise.request.schema import FILE_KEYS, TRAINING_DATA_KEYS, DataConfig
 
 _TABLE_OPTIONS = ("id_column", "label_columns", "split_column", "header", "null_values", "on_invalid")
 _GRAPH_TABLE_OPTIONS = ("source_column", "target_column", "weight_column", "feature_columns", "exclude_columns")
@@ -26,7 +26,7 @@ class Reader:
 
     def files(self, config: DataConfig) -> list[Path]:
         """Every file whose content the result may depend on."""
-        sources = [Path(source) for source in (config.path, config.edges, config.nodes) if source]
+        sources = [Path(source) for key in FILE_KEYS if (source := getattr(config, key))]
         found = (sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path] for path in sources)
         return [file for files in found for file in files]
 
@@ -50,16 +50,22 @@ def _holds(pattern: str) -> Callable[[DataConfig], bool]:
     return lambda config: find_raw_file(config, pattern) is not None
 
 
+def _ends_in(*suffixes: str) -> Callable[[DataConfig], bool]:
+    return lambda config: Path(config.path or "").suffix.lower() in suffixes
+
+
 READERS = (
     Reader(
         "graph_tables",
         "node and edge tables",
         lambda config: config.edges is not None,
-        (*_TABLE_OPTIONS, *_GRAPH_TABLE_OPTIONS, "directed"),
+        (*_TABLE_OPTIONS, *_GRAPH_TABLE_OPTIONS, "directed", "bipartite", "edge_filter"),
     ),
     Reader("ogb", "an OGB folder", _holds("num-node-list.csv.gz"), ("directed",)),
     Reader("planetoid", "a Planetoid folder", _holds("ind.*.graph"), ()),
     Reader("tu", "a TU folder", _holds("*_graph_indicator.txt"), ("directed",)),
+    Reader("npz", "a .npz file", _ends_in(".npz"), ("directed",)),
+    Reader("molecule_pt", "a molecule .pt file", _ends_in(".pt", ".pth"), ("dataset_profile",)),
     Reader(
         "smiles_table",
         "a table of SMILES",
@@ -76,7 +82,7 @@ def reader_for(config: DataConfig) -> Reader:
             f"{config.path} is not an OGB, Planetoid or TU folder. "
             "For tables, name the files: data.edges=FILE, with data.nodes=FILE if there is one."
         )
-    accepted = {"path", "edges", "nodes", *TRAINING_DATA_KEYS, *reader.options}
+    accepted = {*FILE_KEYS, *TRAINING_DATA_KEYS, *reader.options}
     if idle := config.model_dump(exclude_defaults=True, exclude=accepted):
         raise UserError(f"data.{next(iter(idle))} has no effect on {reader.description}. Remove it.")
     return reader

@@ -5,54 +5,77 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from edgewise.data.assembly import build_edges
 from edgewise.data.cell_values import is_filled
-from edgewise.data.dataset import Dataset, EdgeSet, NodeSet, Part, items_table, positions_of
+from edgewise.data.dataset import EDGE, NODE, SIDES, Dataset, EdgeSet, positions_of
 from edgewise.data.readers import column_roles as roles
+from edgewise.data.readers.node_tables import read_nodes
 from edgewise.data.readers.text_table import TextTable, read_text_table
 from edgewise.errors import UserError, listing
 from edgewise.request.schema import DataConfig
 
 _SOURCE_NAME = re.compile(r"(?i)^(source|src|from|head|start|sender|u)([\W_]?(id|node|account|user))?$")
 _TARGET_NAME = re.compile(r"(?i)^(target|dst|dest|destination|to|tail|end|receiver|v)([\W_]?(id|node|account|user))?$")
+_ID_SUFFIX = re.compile(r"(?i)[\W_]?id$")
+_ROLE = re.compile(r"(?i)sour|src|from|targ|dst|dest|^to|\d|[\W_][ab]$|send|receiv")
 
 
 def read(config: DataConfig, notes: list[str]) -> Dataset:
     edge_table = read_text_table(Path(config.edges or ""), config.header, notes)
-    node_table = read_text_table(Path(config.nodes), config.header, notes) if config.nodes else None
-    return read_tables(edge_table, node_table, config, notes)
-
-
-def read_tables(edge_table: TextTable, node_table: TextTable | None, config: DataConfig, notes: list[str]) -> Dataset:
-    _require_named_columns(edge_table, node_table, config)
+    paths = {NODE: config.nodes, SIDES[0]: config.source_table, SIDES[1]: config.target_table}
+    node_tables = {kind: read_text_table(Path(path), config.header, notes) for kind, path in paths.items() if path}
+    _require_named_columns(edge_table, list(node_tables.values()), config)
     end_names = _endpoint_columns(edge_table, config, notes)
     blank = ~np.all([is_filled(edge_table.columns[name]) for name in end_names], axis=0)
     edge_table = roles.skip_rows(
         edge_table, dict.fromkeys(np.flatnonzero(blank), "an endpoint is blank"), config, notes
     )
-    ends = pa.concat_arrays([edge_table.columns[name] for name in end_names]).dictionary_encode()
-    nodes = _read_nodes(node_table, ends.dictionary, config, notes)
-    sources, targets = positions_of(ends.dictionary, nodes.ids)[ends.indices.to_numpy()].reshape(2, -1)
-    return Dataset.of(nodes, _read_edges(edge_table, end_names, sources, targets, config, notes))
+    edge_table = _filtered(edge_table, config, notes)
+
+    bipartite = _is_bipartite(end_names, config)
+    cells = [edge_table.columns[name] for name in end_names]
+    node_sets, positions = {}, []
+    for kind, ends in zip(SIDES, cells, strict=True) if bipartite else [(NODE, pa.concat_arrays(cells))]:
+        coded = ends.dictionary_encode()
+        node_sets[kind] = read_nodes(node_tables.get(kind), coded.dictionary, config, notes)
+        positions.append(positions_of(coded.dictionary, node_sets[kind].ids)[coded.indices.to_numpy()])
+    endpoints = np.concatenate(positions).reshape(2, -1)
+    return Dataset(node_sets, {EDGE: _read_edges(edge_table, end_names, endpoints, bipartite, config, notes)})
 
 
-def _require_named_columns(edge_table: TextTable, node_table: TextTable | None, config: DataConfig) -> None:
-    """These options may name a column of either table."""
-    tables = [table for table in (node_table, edge_table) if table]
-    split = (config.split_column,) if config.split_column is not None else ()
-    options = {
-        "feature_columns": config.feature_columns,
-        "exclude_columns": config.exclude_columns,
-        "split_column": split,
-    }
-    for option, names in options.items():
-        for name in tables[0].split_names(names or ()):
-            if not any(table.find(name) for table in tables):
-                tables[0].require(name, option)
-    if node_table is None and (config.label_columns or config.id_column):
+def _is_bipartite(end_names: list[str], config: DataConfig) -> bool:
+    if config.bipartite is not None or config.source_table or config.target_table:
+        return config.bipartite is not False
+    if not config.nodes and all(_ID_SUFFIX.search(name) and not _ROLE.search(name) for name in end_names):
+        raise UserError(
+            f"The endpoints {listing(end_names)} may be two kinds of node, whose ids must not be mixed. "
+            "Set data.bipartite=true if so, or data.bipartite=false if not."
+        )
+    return False
+
+
+def _filtered(table: TextTable, config: DataConfig, notes: list[str]) -> TextTable:
+    if (rule := config.edge_filter) is None:
+        return table
+    values = roles.read_numbers(table, table.require(rule.column, "edge_filter.column"), config)
+    low, high = -np.inf if rule.min is None else rule.min, np.inf if rule.max is None else rule.max
+    if not (kept := np.flatnonzero((values >= low) & (values <= high))).size:
+        raise UserError(f"data.edge_filter leaves none of the {table.count:,} edges of {table.path}.")
+    notes.append(f"The filter on {rule.column!r} keeps {len(kept):,} of {table.count:,} edges.")
+    return table.take(kept)
+
+
+def _require_named_columns(edge_table: TextTable, node_tables: list[TextTable], config: DataConfig) -> None:
+    """An option's column has to be in one of the tables that it may be about."""
+    if not node_tables and (config.label_columns or config.id_column):
         raise UserError("data.label_columns and data.id_column name columns of a node table. Add data.nodes=FILE.")
+    for option in ("label_columns", "feature_columns", "exclude_columns", "split_column"):
+        tables, given = [*node_tables, *[edge_table] * (option != "label_columns")], getattr(config, option) or ()
+        for name in (given,) if isinstance(given, str) else given:
+            for part in [] if any(table.find(name) for table in tables) else name.split(","):
+                if not any(table.find(part) for table in tables):
+                    tables[0].require(part, option)
 
 
 def _endpoint_columns(table: TextTable, config: DataConfig, notes: list[str]) -> list[str]:
@@ -86,8 +109,8 @@ def _endpoint_columns(table: TextTable, config: DataConfig, notes: list[str]) ->
 def _read_edges(
     table: TextTable,
     end_names: list[str],
-    sources: np.ndarray,
-    targets: np.ndarray,
+    endpoints: np.ndarray,
+    bipartite: bool,
     config: DataConfig,
     notes: list[str],
 ) -> EdgeSet:
@@ -105,8 +128,8 @@ def _read_edges(
     free = [name for name in table.columns if name not in (*end_names, split, weight)]
     features = roles.read_features(table, free, config, notes)
     edges = build_edges(
-        sources,
-        targets,
+        *endpoints,
+        bipartite=bipartite,
         directed=bool(config.directed),
         weights=weights,
         features=features,
@@ -116,97 +139,3 @@ def _read_edges(
     if merged := table.count - edges.count:
         notes.append(f"Merged {merged:,} repeated edges, which leaves {edges.count:,}.")
     return edges
-
-
-def _read_nodes(table: TextTable | None, endpoints: pa.Array, config: DataConfig, notes: list[str]) -> NodeSet:
-    if table is None:
-        return NodeSet(items_table(id=_in_natural_order(endpoints), listed=np.zeros(len(endpoints), bool)))
-    id_name = _id_column(table, endpoints, config, notes)
-    table = _one_row_a_node(table, id_name, config, notes)
-    ids, split = table.columns[id_name], roles.split_column(table, config, notes)
-    if config.label_columns is not None:
-        label_names = table.require_all(config.label_columns, "label_columns")
-    else:
-        # Gephi's `Label` is a caption: a column of distinct texts is no label.
-        label_names = [
-            name
-            for name in table.named(*roles.LABEL_NAMES)
-            if name != id_name and not table.columns[name].equals(ids) and not _is_caption(table.columns[name])
-        ]
-        if len(label_names) > 1:
-            raise UserError(
-                f"Which column of {table.path} is the label? Set data.label_columns: {listing(label_names)}."
-            )
-        notes.extend(f"Label column: {name!r}." for name in label_names)
-    free = [name for name in table.columns if name not in (id_name, split, *label_names)]
-    features, labels = roles.read_features(table, free, config, notes), roles.read_labels(table, label_names, config)
-    parts = roles.read_parts(table, split)
-
-    unlisted = _in_natural_order(endpoints.filter(positions_of(endpoints, ids) < 0))
-    if len(unlisted):
-        notes.append(f"{len(unlisted):,} endpoints are not in {table.path.name}, and became nodes without features.")
-    padded = pa.concat_arrays([pa.array(np.arange(len(ids))), pa.nulls(len(unlisted), pa.int64())])
-    return NodeSet(
-        items_table(
-            id=pa.concat_arrays([ids, unlisted]),
-            listed=padded.is_valid(),
-            features={name: column.take(padded) for name, column in features.items()},
-            labels={name: column.take(padded) for name, column in labels.items()},
-            parts=None if parts is None else np.r_[parts, np.full(len(unlisted), Part.NONE)],
-        )
-    )
-
-
-def _is_caption(cells: pa.Array) -> bool:
-    return len(cells.unique()) == len(cells) and bool(pc.all(pc.match_substring_regex(cells, r"\pL{2}")).as_py())
-
-
-def _in_natural_order(ids: pa.Array) -> pa.Array:
-    """2 before 10, and whatever the order of the edges that name them."""
-    keys = pa.table({"length": pc.binary_length(ids), "id": ids})
-    return ids.take(pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")]))
-
-
-def _id_column(table: TextTable, endpoints: pa.Array, config: DataConfig, notes: list[str]) -> str:
-    def fit(name: str) -> tuple[float, float]:
-        """The share of endpoints that the column has, and of its cells that are endpoints."""
-        shared = float((positions_of(endpoints, table.columns[name]) >= 0).sum())
-        return shared / len(endpoints), shared / table.count
-
-    if config.id_column is not None:
-        chosen = table.require(config.id_column, "id_column")
-        if fit(chosen)[0] >= 0.5:
-            return chosen
-    fits = {name: fit(name) for name in table.columns}
-    best = max(fits, key=fits.__getitem__)
-    if fits[best][0] < 0.5 and fits[best][1] < 0.9:
-        raise UserError(
-            f"No column of {table.path} matches the edges' endpoints, such as {listing(endpoints[:3].to_pylist())}. "
-            f"The closest is {best!r}, with {fits[best][0]:.0%} of them."
-        )
-    if config.id_column is not None:
-        if fits[chosen] != fits[best]:
-            raise UserError(f"data.id_column {chosen!r} has {fits[chosen][0]:.0%} of the endpoints. Use {best!r}.")
-        return chosen
-    rivals = [name for name in fits if fits[name] == fits[best] and not table.columns[name].equals(table.columns[best])]
-    if rivals:
-        raise UserError(f"Which column of {table.path} is the id? Set data.id_column: {listing([best, *rivals])}.")
-    notes.append(f"Node ids: column {best!r}.")
-    return best
-
-
-def _one_row_a_node(table: TextTable, id_name: str, config: DataConfig, notes: list[str]) -> TextTable:
-    blank = np.flatnonzero(~is_filled(table.columns[id_name]))
-    table = roles.skip_rows(table, dict.fromkeys(blank, "the id is blank"), config, notes)
-    ids = table.columns[id_name]
-    firsts = positions_of(ids, ids)
-    repeats = np.flatnonzero(firsts != np.arange(table.count))
-    if not repeats.size:
-        return table
-    for name, cells in table.columns.items():
-        codes = positions_of(cells, cells)
-        if (conflicts := repeats[codes[repeats] != codes[firsts[repeats]]]).size:
-            row = conflicts[0]
-            raise UserError(f"{table.place(row)}: node {ids[row].as_py()!r} appears again with another {name!r}.")
-    notes.append(f"Dropped {len(repeats):,} rows of {table.path.name} that repeat an earlier one.")
-    return table.take(np.unique(firsts))

@@ -1,6 +1,6 @@
 """The headerless files of numbers that benchmarks ship."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from edgewise.data.dataset import Columns
 from edgewise.errors import UserError
 
 
@@ -27,10 +28,17 @@ def read_numbers(path: Path, dtype: type[np.number] = np.int64) -> np.ndarray:
     return np.column_stack([column.to_numpy() for column in columns])
 
 
+def label_columns(values: np.ndarray, names: Sequence[str] = ()) -> Columns:
+    """`values` is [items, tasks]. `names` serve if there are as many."""
+    if len(names) != values.shape[1]:
+        names = ["label"] if values.shape[1] == 1 else [f"task_{index}" for index in range(values.shape[1])]
+    return {name: pa.array(column, from_pandas=True) for name, column in zip(names, values.T, strict=True)}
+
+
 @contextmanager
-def files_must_agree(folder: Path) -> Iterator[None]:
-    """Arrays of the wrong length or range fail where they are combined; this names the folder."""
+def files_must_agree(source: Path) -> Iterator[None]:
+    """Arrays of the wrong length or range fail where they are combined; this names their source."""
     try:
         yield
     except (ValueError, IndexError, KeyError) as error:
-        raise UserError(f"The files in {folder} do not fit together: {error}. Fetch the data set again.") from None
+        raise UserError(f"The arrays in {source} do not fit together: {error}.") from None

@@ -9,15 +9,15 @@ import pyarrow as pa
 
 from edgewise.data.assembly import build_edges, build_graph_set, require_nodes
 from edgewise.data.column_encoders import CODE_SIZES
-from edgewise.data.dataset import Columns, Dataset, NodeSet, Part, items_table, numbered_ids
+from edgewise.data.dataset import NODE, Columns, Dataset, NodeSet, Part, items_table, numbered_ids
 from edgewise.data.matrix_columns import list_column, matrix_column
 from edgewise.data.readers import find_raw_file
-from edgewise.data.readers.number_files import files_must_agree, read_numbers
+from edgewise.data.readers.number_files import files_must_agree, label_columns, read_numbers
+from edgewise.data.readers.ogb_links import read_link_split
 from edgewise.data.readers.text_table import read_text_table
 from edgewise.kernels.indexing import offsets_of
 from edgewise.request.schema import DataConfig
 
-_METRICS = {"rocauc": "auc", "ap": "ap", "acc": "acc", "rmse": "rmse"}
 _PART_FILES = {"train": Part.TRAIN, "valid": Part.VAL, "test": Part.TEST}
 
 
@@ -31,7 +31,7 @@ def read(config: DataConfig, notes: list[str]) -> Dataset:
 def _read(raw: Path, config: DataConfig, notes: list[str]) -> Dataset:
     root = raw.resolve().parent
     facts = _catalogue_entry(root.name)
-    metric = _METRICS.get(facts.get("eval metric", ""))
+    metric = facts.get("eval metric", "").replace("rocauc", "auc").replace("@", "_at_") or None
     directed = facts.get("add_inverse_edge") == "False" if config.directed is None else config.directed
     if directed and config.directed is None:
         notes.append("OGB lists this graph as directed. Set data.directed=false to pass messages both ways.")
@@ -42,6 +42,10 @@ def _read(raw: Path, config: DataConfig, notes: list[str]) -> Dataset:
     is_set = (raw / "graph-label.csv.gz").exists()
     node_features = _features(raw / "node-feat.csv.gz", "atom" if is_set else None)
     edge_features = _features(raw / "edge-feat.csv.gz", "bond" if is_set else None)
+    if link_split := next(root.glob("split/*/valid.pt"), None):
+        count = int(node_counts[0])
+        node_set = NodeSet(items_table(id=numbered_ids(count), features=node_features))
+        return Dataset({NODE: node_set}, read_link_split(link_split.parent, ends, count, directed), metric=metric)
     edges = build_edges(ends[0], ends[1], directed=directed, features=edge_features)
 
     if is_set:
@@ -81,12 +85,7 @@ def _features(path: Path, codes_name: str | None) -> Columns:
 
 
 def _labels(path: Path, names: list[str]) -> Columns:
-    if not path.exists():
-        return {}
-    values = read_numbers(path, np.float64)
-    if len(names) != values.shape[1]:
-        names = ["label"] if values.shape[1] == 1 else [f"task_{index}" for index in range(values.shape[1])]
-    return {name: pa.array(column, from_pandas=True) for name, column in zip(names, values.T, strict=True)}
+    return label_columns(read_numbers(path, np.float64), names) if path.exists() else {}
 
 
 def _molecule_mapping(path: Path) -> tuple[pa.Array | None, list[str]]:

@@ -9,7 +9,7 @@ from edgewise.data.assembly import build_edges, build_graph_set
 from edgewise.data.dataset import Columns, Dataset
 from edgewise.data.matrix_columns import matrix_column
 from edgewise.data.readers import find_raw_file
-from edgewise.data.readers.number_files import files_must_agree, read_numbers
+from edgewise.data.readers.number_files import files_must_agree, label_columns, read_numbers
 from edgewise.errors import UserError
 from edgewise.request.schema import DataConfig
 
@@ -41,7 +41,5 @@ def _labels(prefix: str) -> Columns:
     """Classes, or for a regression set its graph attributes."""
     for name, dtype in (("labels", np.int64), ("attributes", np.float64)):
         if (path := Path(f"{prefix}graph_{name}.txt")).exists():
-            columns = read_numbers(path, dtype).T
-            names = ["label"] if len(columns) == 1 else [f"task_{index}" for index in range(len(columns))]
-            return {name: pa.array(column, from_pandas=True) for name, column in zip(names, columns, strict=True)}
+            return label_columns(read_numbers(path, dtype))
     return {}

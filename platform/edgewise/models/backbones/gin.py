@@ -4,7 +4,7 @@ from edgewise.data.adjacency import Hop
 from edgewise.data.graph_store import NodeInput
 from edgewise.kernels.edge_messages import sum_rectified_messages
 from edgewise.models.backbones.base import Backbone
-from edgewise.models.linear import Linear, receivers
+from edgewise.models.linear import Linear, first_rows
 from edgewise.request.schema import AlgoConfig
 
 
@@ -40,4 +40,4 @@ class GINE(Backbone):
             messages = hop.sum @ x.relu()
         else:
             messages = sum_rectified_messages(hop.sum, x, self.lin(hop.edge_table), hop.edge_rows)
-        return self.nn(messages + receivers(x, hop))
+        return self.nn(messages + first_rows(x, hop.receivers))

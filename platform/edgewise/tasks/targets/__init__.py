@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import pyarrow as pa
 from pydantic import Field
 
 from edgewise.data.dataset import Columns
@@ -10,13 +11,19 @@ from edgewise.request.schema import Request
 from edgewise.tasks.targets.base import class_names
 from edgewise.tasks.targets.classes import Classes
 from edgewise.tasks.targets.flags import Flags
+from edgewise.tasks.targets.label_sets import LabelSets
 from edgewise.tasks.targets.quantities import Quantities
 
-Targets = Annotated[Classes | Flags | Quantities, Field(discriminator="kind")]
+Targets = Annotated[Classes | Flags | LabelSets | Quantities, Field(discriminator="kind")]
 
 
 def fit_targets(training: Columns, visible: Columns, request: Request, notes: list[str]) -> Targets:
     """`visible` adds the validation labels to the training ones. Test labels are in neither."""
+    for column, labels in visible.items():
+        if pa.types.is_list(labels.type):
+            if request.traits.labels == "numbers":
+                raise UserError(f"Regression needs one number a node, but some have several values of {column!r}.")
+            return LabelSets.of(column, labels)
     if request.traits.labels == "numbers":
         return Quantities.fit(training)
     names = {column: class_names(labels) for column, labels in visible.items()}

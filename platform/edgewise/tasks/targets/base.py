@@ -27,6 +27,20 @@ class BaseTargets(Schema, ABC):
     def width(self) -> int:
         return len(self.columns)
 
+    @property
+    def label_columns(self) -> list[str]:
+        """The data's columns that `truth` reads."""
+        return self.columns
+
+    @property
+    def class_count(self) -> int:
+        """Of each column."""
+        return 2
+
+    def choose_threshold(self, outputs: np.ndarray, truth: np.ndarray, of_nodes: bool) -> float | None:
+        """From validation rows. None where the usual rule serves."""
+        return None
+
     @abstractmethod
     def default_metric(self, of_nodes: bool) -> str: ...
 

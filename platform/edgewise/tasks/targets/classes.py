@@ -37,6 +37,10 @@ class Classes(BaseTargets):
     def width(self) -> int:
         return len(self.names)
 
+    @property
+    def class_count(self) -> int:
+        return len(self.names)
+
     def default_metric(self, of_nodes: bool) -> str:
         return "acc"
 

@@ -12,13 +12,14 @@ from edgewise.data.dataset import Dataset, positions_of
 from edgewise.data.node_vectors import NodeVectors
 from edgewise.data.splits import Split
 from edgewise.data.walker import Walker
-from edgewise.errors import UserError
 from edgewise.kernels.keyed_random import permutation, random_key
 from edgewise.kernels.skipgram import train_on_walks
 from edgewise.request.parsing import Settings
 from edgewise.request.schema import Request
 from edgewise.tasks.contract import Assignment, Blueprint, Objective, SelfUpdatingObjective, Shard
-from edgewise.tasks.pretraining import EmbeddingAnswerer, PretrainingTask
+from edgewise.tasks.networks import require_single_graph
+from edgewise.tasks.pretrain.answers import EmbeddingAnswerer
+from edgewise.tasks.pretrain.base import PretrainingTask
 
 SMALLEST_THREADED_GRAPH = 5000
 """Below this many nodes, threads would mostly fight over the same rows."""
@@ -98,8 +99,7 @@ class Node2VecTask(PretrainingTask):
         return {"train_config.epochs": 5, "train_config.lr": 0.025, "algo_config.embedding_dim": 128}
 
     def blueprint(self, dataset: Dataset, split: Split, request: Request, notes: list[str]) -> Blueprint:
-        if not (dataset.endpoints[0] != dataset.endpoints[1]).any():
-            raise UserError("node2vec walks along edges between nodes, and this graph has none.")
+        require_single_graph(dataset, request)
         return Blueprint(request=request, node_count=dataset.node_count, directed=dataset.edges.directed)
 
     def objective(self, assignment: Assignment, device: torch.device) -> Objective:

@@ -1,0 +1,1 @@
+"""Link prediction: the task, its training, its evaluation and its answers."""

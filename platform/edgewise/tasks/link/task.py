@@ -1,0 +1,108 @@
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgewise.data.dataset import Dataset, Part
+from edgewise.data.features import has_sparse_features
+from edgewise.data.graph_store import ALL_NEIGHBOURS, Subgraph
+from edgewise.data.item_keys import pair_keys
+from edgewise.data.link_splits import hide_test_links, in_training_graph, split_links, training_graph
+from edgewise.data.negatives import SELECTION
+from edgewise.data.splits import Split
+from edgewise.errors import UserError
+from edgewise.models.decoders import Pairs
+from edgewise.request.parsing import Settings
+from edgewise.request.schema import Request
+from edgewise.tasks.contract import Assignment, Blueprint, Objective, Shard, Task, TrainedModel
+from edgewise.tasks.link.answers import LinkAnswerer
+from edgewise.tasks.link.evaluation import HeldOutLinks, metric_names
+from edgewise.tasks.link.pairs import EdgeObjective, pair_input
+from edgewise.tasks.metrics import most_accurate_cut, require_metric, sigmoid
+from edgewise.tasks.networks import network_blueprint, require_single_graph, sampling_recipe
+
+
+def _validation(dataset: Dataset, split: Split, request: Request) -> HeldOutLinks:
+    return HeldOutLinks(dataset, split, Part.VAL, SELECTION, request.train_config.eval_k)
+
+
+class LinkObjective(EdgeObjective):
+    def __init__(self, assignment: Assignment, device: torch.device) -> None:
+        super().__init__(assignment, device)
+        self.validation = _validation(assignment.dataset, assignment.split, assignment.request)
+        self._own_input: tuple[Subgraph, Pairs] | None = None
+
+    def validation_outputs(self, shard: Shard) -> np.ndarray:
+        if not (rows := shard.of(np.arange(len(self.validation.labels)))).size:
+            return np.empty((0, 2), np.float32)
+        if shard.size == 1 or self.graph.is_bipartite:
+            return self.validation.outputs(self.network, self.store, self.network.encode(self.store.whole), rows)
+        if self._own_input is None:
+            self._own_input = pair_input(self.network, self.store, self.validation.pairs[:, rows], (ALL_NEIGHBOURS,))
+        graph, pairs = self._own_input
+        logits = self.network.decoder(self.network.encode(graph), pairs).cpu().numpy()
+        return np.column_stack([logits, np.zeros_like(logits)])
+
+    def validation_metrics(self, outputs: np.ndarray) -> dict[str, float]:
+        return self.validation.evaluation(outputs).metrics
+
+
+class LinkTask(Task):
+    answerer = LinkAnswerer
+
+    def split(self, dataset: Dataset, request: Request) -> Split:
+        require_single_graph(dataset, request)
+        return split_links(dataset, request.train_config.split, request.data)
+
+    def hide_test(self, dataset: Dataset, split: Split) -> tuple[Dataset, Split]:
+        return hide_test_links(dataset, split)
+
+    def item_keys(self, dataset: Dataset, split: Split) -> dict[Part, np.ndarray]:
+        keys = pair_keys(dataset)
+        held_out = {part: keys[split.parts == part] for part in (Part.VAL, Part.TEST)}
+        return held_out | {Part.TRAIN: keys[in_training_graph(split)]}
+
+    def recipe(self, dataset: Dataset, split: Split, request: Request) -> Settings:
+        config = request.train_config
+        usual = f"recall_at_{config.eval_k[0]}" if dataset.is_bipartite else "auc"
+        metric = config.metric or (dataset.metric if split.method == "stored" else None) or usual
+        k = metric.partition("_at_")[2]
+        recipe: Settings = {
+            "train_config.epochs": 300,
+            "train_config.early_stop_patience": 50,
+            "train_config.metric": metric,
+            "train_config.eval_k": int(k) if k.isdecimal() and int(k) else config.eval_k,
+            "algo_config.edge_mask": 0.3,
+            "algo_config.hidden_dim": 128,
+            "algo_config.dropout": 0.2,
+        }
+        if has_sparse_features(dataset):
+            # Words already say which nodes are alike, and more layers only blur that.
+            recipe |= {"train_config.lr": 0.002, "algo_config.num_layers": 1, "algo_config.hidden_dim": 256}
+        elif dataset.is_bipartite or not dataset.nodes.features:
+            recipe["algo_config.node_embedding_dim"] = 64
+        return recipe | sampling_recipe(request, batch_size=4096)
+
+    def blueprint(self, dataset: Dataset, split: Split, request: Request, notes: list[str]) -> Blueprint:
+        metric = request.train_config.metric or ""
+        require_metric(metric, metric_names(request.train_config.eval_k, dataset.is_bipartite))
+        if dataset.is_bipartite and request.algo_config.decoder == "common_neighbors":
+            raise UserError(
+                "A source and a target of a bipartite graph have no common neighbours. Use decoder dot or mlp."
+            )
+        if metric.startswith("recall") and not _validation(dataset, split, request).is_known.any():
+            raise UserError(
+                f"{metric} is undefined: no validation source has a training edge. Set train_config.metric=auc."
+            )
+        return network_blueprint(training_graph(dataset, split), request)
+
+    def objective(self, assignment: Assignment, device: torch.device) -> Objective:
+        return LinkObjective(assignment, device)
+
+    def finish(self, assignment: Assignment, weights: dict[str, Tensor], validation: np.ndarray | None) -> TrainedModel:
+        assert validation is not None
+        labels = _validation(assignment.dataset, assignment.split, assignment.request).labels
+        threshold = most_accurate_cut(sigmoid(validation[:, 0]), labels)
+        model = super().finish(assignment, weights, validation)
+        return replace(model, blueprint=model.blueprint.model_copy(update={"threshold": threshold}))

@@ -1,0 +1,1 @@
+"""Pretraining: a file for each method, beside what they share."""

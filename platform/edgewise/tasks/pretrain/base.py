@@ -1,0 +1,72 @@
+"""What pretraining methods share: the graph they may see, and the encoder they leave."""
+
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgewise.data.dataset import Dataset, Part
+from edgewise.data.item_keys import pair_keys
+from edgewise.data.link_splits import in_training_graph, split_links, training_graph, visible_nodes
+from edgewise.data.splits import Split
+from edgewise.errors import UserError
+from edgewise.request.parsing import Settings
+from edgewise.request.schema import Request
+from edgewise.tasks.contract import Answerer, Assignment, Blueprint, Objective, Task, TrainedModel
+from edgewise.tasks.networks import DEFAULT_FANOUT, network_blueprint, require_single_graph, sampling_recipe
+from edgewise.tasks.pretrain.answers import EncoderAnswerer
+
+
+class PretrainingTask(Task):
+    def split(self, dataset: Dataset, request: Request) -> Split:
+        if request.train_config.holdout_for:
+            require_single_graph(dataset, request)
+            return split_links(dataset, request.train_config.split, request.data)
+        return Split(np.full(dataset.edges.count, Part.TRAIN, np.int8), "none")
+
+    def hide_test(self, dataset: Dataset, split: Split) -> tuple[Dataset, Split]:
+        graph = training_graph(dataset, split)
+        if split.negatives:
+            graph = graph.keep_nodes(visible_nodes(dataset, split.parts))
+        is_loop = graph.endpoints[0] == graph.endpoints[1]
+        if is_loop.all():
+            raise UserError("Pretraining learns from the edges between nodes, and this graph has none.")
+        parts = np.where(is_loop, Part.CONTEXT, Part.TRAIN).astype(np.int8)
+        return graph.without("label:", "part:"), Split(parts, split.method)
+
+    def item_keys(self, dataset: Dataset, split: Split) -> dict[Part, np.ndarray]:
+        # The edges inside member graphs are never held out.
+        keys = np.empty(0, np.uint64) if dataset.graphs else pair_keys(dataset)[in_training_graph(split)]
+        return {Part.TRAIN: keys, Part.VAL: keys[:0], Part.TEST: keys[:0]}
+
+
+class EncoderPretraining(PretrainingTask):
+    """Trains an encoder with some scaffolding around it, and keeps the encoder."""
+
+    answerer: ClassVar[type[Answerer]] = EncoderAnswerer
+    build_objective: ClassVar[type[Objective]]
+    settings: ClassVar[Settings]
+    batch_size: ClassVar[int] = 1024
+
+    def recipe(self, dataset: Dataset, split: Split, request: Request) -> Settings:
+        recipe = {"algo_config.dropout": 0} | self.settings
+        if dataset.graphs:
+            # Many small graphs make a large one, of which a few passes are enough.
+            sampling = {"train_config.batch_size": self.batch_size, "train_config.fanout": DEFAULT_FANOUT}
+            sizes = {"train_config.epochs": 5, "algo_config.hidden_dim": 128, "algo_config.feature_scaling": "standard"}
+            return recipe | sampling | sizes
+        if not dataset.nodes.features:
+            recipe["algo_config.node_embedding_dim"] = 64
+        return recipe | sampling_recipe(request, self.batch_size)
+
+    def blueprint(self, dataset: Dataset, split: Split, request: Request, notes: list[str]) -> Blueprint:
+        if request.algo_config.node_embedding_dim or request.upstream_model_id:
+            require_single_graph(dataset, request)
+        return network_blueprint(dataset, request)
+
+    def objective(self, assignment: Assignment, device: torch.device) -> Objective:
+        return self.build_objective(assignment, device)
+
+    def finish(self, assignment: Assignment, weights: dict[str, Tensor], validation: np.ndarray | None) -> TrainedModel:
+        return super().finish(assignment, {n: w for n, w in weights.items() if n.startswith("encoder.")}, validation)

@@ -1,0 +1,67 @@
+"""GRACE (Zhu et al., 2020): a node in one view of the graph has to find itself in another."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, normalize
+
+from edgewise.data.graph_store import GraphStore
+from edgewise.kernels.keyed_random import coin_flips, random_key
+from edgewise.tasks.contract import Assignment, Shard, global_batches
+from edgewise.tasks.pretrain.views import ContrastivePretraining, TwoViews, ViewObjective
+
+
+class Grace(ViewObjective):
+    def __init__(self, assignment: Assignment, device: torch.device) -> None:
+        super().__init__(assignment, device)
+        width, self.edge_count = self.algo.output_dim, assignment.dataset.edges.count
+        self.projection = nn.Sequential(nn.Linear(width, width), nn.ELU(), nn.Linear(width, width))
+
+    def steps(self, epoch: int, shard: Shard) -> Iterator[Callable[[], TwoViews]]:
+        views = [self._view(random_key(self.config.seed, "view", epoch, index)) for index in range(2)]
+        for step, everyones in enumerate(global_batches(self.nodes, self.config, epoch)):
+            yield partial(self._batch, views, everyones, shard, random_key(self.config.seed, "groups", epoch, step))
+
+    def _view(self, key: int) -> GraphStore:
+        features = self.store.node_features
+        kept = ~coin_flips(key, features.matrix.shape[1], self.algo.feature_mask)
+        masked = replace(features, matrix=features.matrix @ sparse.diags_array(kept.astype(np.float32)))
+        return self.store.without_edges(coin_flips(key + 1, self.edge_count, self.algo.edge_mask)).with_features(masked)
+
+    def _batch(self, views: list[GraphStore], everyones: np.ndarray, shard: Shard, key: int) -> TwoViews:
+        nodes, sizes, weight = self.own_groups(everyones, shard, key)
+        (first, rows), (second, _) = (view.covering(nodes, self.config.fanout, key + i) for i, view in enumerate(views))
+        return TwoViews(first, second, torch.from_numpy(rows).to(self.store.device), sizes, weight)
+
+    def forward(self, batch: TwoViews) -> Tensor:
+        first, second = (
+            normalize(self.projection(self.encode(view)[batch.rows])).split(batch.group_sizes)
+            for view in (batch.first, batch.second)
+        )
+        return torch.stack(list(map(self._group_loss, first, second))).sum() * batch.weight
+
+    def _group_loss(self, first: Tensor, second: Tensor) -> Tensor:
+        """The negatives are the group's other nodes, in both views."""
+        both = torch.cat([first, second])
+        similarities = ((both / self.algo.temperature) @ both.T).fill_diagonal_(-torch.inf)
+        twins = torch.arange(len(both), device=both.device).roll(len(first))
+        return cross_entropy(similarities, twins, reduction="sum") / 2
+
+
+class GraceTask(ContrastivePretraining):
+    build_objective = Grace
+    settings = {
+        "train_config.epochs": 200,
+        "train_config.lr": 5e-4,
+        "train_config.weight_decay": 1e-5,
+        "algo_config.hidden_dim": 256,
+        "algo_config.embedding_dim": 128,
+        "algo_config.final_activation": True,
+        "algo_config.edge_mask": 0.3,
+        "algo_config.feature_mask": 0.4,
+    }

@@ -1,0 +1,61 @@
+"""The base of methods that encode altered views of the graph, and compare nodes within groups."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+
+from edgewise.data.dataset import Dataset
+from edgewise.data.graph_store import Subgraph
+from edgewise.data.splits import Split
+from edgewise.kernels.keyed_random import permutation
+from edgewise.request.parsing import Settings
+from edgewise.request.schema import Request
+from edgewise.tasks.contract import Assignment, GradientObjective, Shard
+from edgewise.tasks.networks import build_encoder, open_store
+from edgewise.tasks.pretrain.base import EncoderPretraining
+
+SAMPLED_GROUP = 256
+
+
+@dataclass(frozen=True)
+class TwoViews:
+    first: Subgraph
+    second: Subgraph
+    rows: torch.Tensor
+    """The batch's nodes in either view's output, group after group."""
+    group_sizes: list[int]
+    weight: float
+    """Of each node's loss."""
+
+
+class ViewObjective(GradientObjective):
+    def __init__(self, assignment: Assignment, device: torch.device, extra_hops: int = 0) -> None:
+        super().__init__()
+        self.config, self.algo = assignment.request.train_config, assignment.request.algo_config
+        encoder = build_encoder(assignment.blueprint)
+        self.network = nn.ModuleDict({"encoder": encoder})
+        self.store = open_store(assignment.blueprint, assignment.dataset, encoder.depth + extra_hops, device)
+        self.nodes = np.arange(assignment.dataset.node_count)
+
+    def encode(self, graph: Subgraph) -> torch.Tensor:
+        return self.network.get_submodule("encoder")(graph)
+
+    def own_groups(self, everyones: np.ndarray, shard: Shard, key: int) -> tuple[np.ndarray, list[int], float]:
+        """This worker's nodes, the sizes of their groups, and each node's weight.
+
+        Groups of a fixed size keep memory linear. Workers take whole groups, so their number changes no loss.
+        """
+        shuffled = everyones[permutation(key, len(everyones))]
+        groups = np.array_split(shuffled, -(-len(everyones) // self.algo.contrast_size))
+        own, weight = shard.never_empty(np.arange(len(groups)))
+        return np.concatenate([groups[i] for i in own]), [len(groups[i]) for i in own], weight / len(everyones)
+
+
+class ContrastivePretraining(EncoderPretraining):
+    def recipe(self, dataset: Dataset, split: Split, request: Request) -> Settings:
+        recipe = super().recipe(dataset, split, request)
+        if "train_config.fanout" in recipe:
+            recipe["algo_config.contrast_size"] = SAMPLED_GROUP
+        return recipe

@@ -1,0 +1,90 @@
+"""Building on an earlier model, as features or as starting weights, without inheriting a leak."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from edgewise.data.dataset import Part, positions_of
+from edgewise.data.node_vectors import NodeVectors
+from edgewise.errors import UserError
+from edgewise.inference.model_folder import SavedModel, read_model
+from edgewise.request.base import dotted_items
+from edgewise.request.parsing import Settings
+from edgewise.request.schema import Request
+from edgewise.request.scope import ENCODER_KEYS, refuse_idle_keys, require_code_allowed
+from edgewise.tasks.contract import Assignment
+from edgewise.tasks.pretrain.answers import EmbeddingAnswerer
+from edgewise.tracking.locating import locate
+from edgewise.workspace import Workspace
+
+_TABLE = "encoder.learned.table"
+
+
+def upstream_vectors(reference: str, workspace: Workspace, allow_code: bool) -> tuple[SavedModel, NodeVectors]:
+    upstream = locate(reference, workspace).predictor("cpu", allow_code=allow_code)
+    if not isinstance(upstream.answerer, EmbeddingAnswerer):
+        raise UserError(
+            f"upstream_model_id must be a model of task pretrain, and {reference} is one of {upstream.request.task}."
+        )
+    return upstream.model, upstream.answerer.node_vectors()
+
+
+def refuse_overlap(earlier: SavedModel, keys: dict[Part, np.ndarray]) -> None:
+    # What this run trains on as well, such as a second copy of a molecule, is no leak of the earlier model's.
+    val, test = (np.setdiff1d(keys[part], keys[Part.TRAIN]) for part in (Part.VAL, Part.TEST))
+    overlap = np.isin(val, earlier.seen["trained"]).sum()
+    overlap += np.isin(np.setdiff1d(test, val), np.concatenate(list(earlier.seen.values()))).sum()
+    if overlap:
+        raise UserError(
+            f"Model {earlier.manifest.model_id} has seen {overlap:,} of the edges or labels that this run holds out, "
+            "so the scores would be too good. Pretrain with train_config.holdout_for=link_prediction and the same "
+            "train_config.split, or keep the split of the earlier run."
+        )
+
+
+@dataclass(frozen=True)
+class StartingPoint:
+    """The encoder of `init_from`, which brings its architecture and preprocessing along."""
+
+    model: SavedModel
+
+    @classmethod
+    def open(cls, reference: str, workspace: Workspace, allow_code: bool) -> "StartingPoint":
+        model = read_model(locate(reference, workspace).folder)
+        if model.trained.blueprint.preprocessing is None:
+            raise UserError(
+                f"init_from needs a network, and {reference} is a table of vectors. "
+                "Use it as upstream_model_id, with data.feature_source=embedding."
+            )
+        require_code_allowed(model.trained.blueprint.request, allow_code)
+        return cls(model)
+
+    def architecture(self, request: Request) -> Settings:
+        earlier = self.model.trained.blueprint.request
+        values = dict(dotted_items(earlier.model_dump())) | {
+            "algo_config.embedding_dim": earlier.algo_config.output_dim
+        }
+        inherited = {key: values[key] for key in ("model", *ENCODER_KEYS)}
+        for key, value in dotted_items(request.model_dump(exclude_unset=True, exclude_none=True)):
+            if key in inherited and value != inherited[key]:
+                raise UserError(
+                    f"{key} is {value!r}, but the encoder of init_from has {inherited[key]!r}. Remove the key."
+                )
+        refuse_idle_keys(request.model_copy(update={"model": earlier.model}))
+        if earlier.algo_config.node_embedding_dim and request.traits.kind == "graph":
+            raise UserError("The encoder of init_from has a vector for each node of one graph, which fits no other.")
+        return inherited
+
+    def apply(self, assignment: Assignment) -> Assignment:
+        trained, dataset = self.model.trained, assignment.dataset
+        inputs = trained.blueprint.preprocessing
+        assert inputs is not None
+        # These raise if the data lacks a feature that the encoder reads.
+        inputs.node_features(dataset), inputs.edge_features(dataset)
+        weights = {name: tensor for name, tensor in trained.weights.items() if name.startswith("encoder.")}
+        if _TABLE in weights:
+            rows = torch.from_numpy(positions_of(dataset.node_names, trained.node_names))
+            weights[_TABLE] = weights[_TABLE][rows] * (rows >= 0)[:, None]
+        blueprint = assignment.blueprint.model_copy(update={"preprocessing": inputs})
+        return replace(assignment, blueprint=blueprint, starting_weights=weights)
