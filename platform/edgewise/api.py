@@ -76,7 +76,7 @@ def load_data(
         loaded = Catalog(place).load(config, name=name)
         for note in loaded.notes:
             listen(Note(note))
-    return {"success": True, **loaded.entry.model_dump(), "notes": loaded.notes}
+    return {"success": True, **loaded.entry.model_dump(exclude={"reading"}), "notes": loaded.notes}
 
 
 def load_model(
@@ -93,11 +93,12 @@ def load_model(
     """
     place, config = Workspace.open(workspace), build_data_config(data) if data else None
     from edgewise.data.catalog import Catalog
+    from edgewise.inference.model_folder import read_manifest
     from edgewise.tracking.locating import locate
 
-    return locate(os.fspath(model), place).predictor(
-        device, Catalog(place).load(config) if config else None, allow_code
-    )
+    located = locate(os.fspath(model), place)
+    other = Catalog(place).load_like(config, read_manifest(located.folder).reading) if config else None
+    return located.predictor(device, other, allow_code)
 
 
 def infer(

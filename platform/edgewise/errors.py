@@ -18,6 +18,12 @@ class FingerprintError(UserError):
     status = 409
 
 
+class MissingColumnError(UserError):
+    def __init__(self, message: str, option: str = "") -> None:
+        super().__init__(message)
+        self.option = option
+
+
 def listing(names: Iterable[object], limit: int = 12) -> str:
     quoted = [repr(name) for name in names]
     rest = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""

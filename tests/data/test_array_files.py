@@ -156,3 +156,9 @@ def test_an_npz_graph_with_one_hot_labels_and_several_splits(tmp_path):
     ):
         matrix = Preprocessing.fit(dataset, scaling, with_edges=False).node_features(dataset).matrix
         np.testing.assert_allclose(matrix[:, 0], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("labels", "expected"), [([-1, 0, 1], [None, 0, 1]), ([-1, 1, 1], [-1, 1, 1])])
+def test_minus_one_beside_class_zero_is_unlabelled(tmp_path, labels, expected):
+    np.savez(tmp_path / "graph.npz", y=labels, edges=[[0, 1], [1, 2]])
+    assert load(path=tmp_path / "graph.npz").dataset.nodes.labels["label"].to_pylist() == expected

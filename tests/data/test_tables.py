@@ -142,3 +142,20 @@ def test_an_id_does_not_resolve_in_another_workspace(read):
     config = build_data_config({"dataset_id": read().entry.dataset_id})
     with pytest.raises(UserError, match="has no data set"):
         Catalog(Workspace.open("elsewhere")).load(config)
+
+
+def test_cells_that_are_lists_give_several_labels(read):
+    nodes = read(nodes='id,label\na,"[""x"", ""y""]"\nb,[\'x\']\nc,[]\nd,\n').dataset.nodes
+    assert nodes.labels["label"].to_pylist() == [["x", "y"], ["x"], [], None]
+
+
+@pytest.mark.parametrize(("rows", "weight"), [("a,b,2\nb,a,2", 2), ("a,b,2\na,b,2", 4), ("a,b,2\nb,a,3", 5)])
+def test_repeats_add_their_weights_unless_they_mirror_one_edge(read, rows, weight):
+    assert read(f"source,target,weight\n{rows}").dataset.edges.weights.tolist() == [weight]
+
+
+def test_a_position_counts_in_the_node_table(read):
+    nodes = "id,x,z,part\na,1,1,train\nb,2,2,val\nc,1,1,test\nd,2,2,\n"
+    dataset = read("source,target,weight\na,b,2\nc,d,3\n", nodes, split_column=-1, exclude_columns=2).dataset
+    assert dataset.nodes.stored_splits[0].tolist() == [0, 1, 2, -1]
+    assert list(dataset.nodes.features) == ["x"] and dataset.edges.weights.tolist() == [2, 3]

@@ -1,7 +1,10 @@
 """Ray Train with two workers, on one cluster that all these tests share."""
 
+import json
+
 import numpy as np
 import pytest
+import ray
 import torch
 
 import edgewise
@@ -10,7 +13,7 @@ from edgewise.cluster.placement import WorkerShare
 from edgewise.cluster.ray_train import fit_on_ray
 from edgewise.cluster.session import ray_session
 from edgewise.events import ignore
-from tests.helpers import fitted, prepared
+from tests.helpers import command_json, fitted, prepared
 
 
 @pytest.fixture(scope="module")
@@ -62,3 +65,15 @@ def test_two_workers_share_the_walks_of_node2vec(session, requests, tmp_path):
 def test_a_cluster_refuses_what_it_can_never_give(session, requests):
     with pytest.raises(UserError, match="the Ray cluster has"):
         edgewise.train(requests["link_prediction"], resources={"workers": 9999}, progress=False)
+
+
+def test_the_cli_joins_a_running_cluster_and_its_workers_import_a_users_layer(session, requests, tmp_path):
+    job = tmp_path / "job.json"
+    job.write_text(json.dumps(requests["node_classification"] | {"model": "torch_geometric.nn:GraphConv"}))
+    resources = [
+        f"resources.address={ray.get_runtime_context().gcs_address}",
+        "resources.workers=2",
+        "resources.cpus_per_worker=0.5",
+    ]
+    result = command_json("train", job, *resources, "train_config.epochs=40", "--allow-code")
+    assert result["metrics"]["test_acc"] > 0.8

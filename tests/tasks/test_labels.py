@@ -110,3 +110,20 @@ def test_a_graph_given_as_lists_scores_as_its_smiles_does(results):
     expected = model.infer({"smiles": ["NCc1ccccc1", "C"]})["predictions"]
     assert_close([row["probability"] for row in rows[:2]], [row["probability"] for row in expected])
     assert all(row.keys() == {"position", "error"} for row in rows[2:])
+
+
+def test_a_label_that_training_never_met_is_a_miss(memberships, tmp_path):
+    rows, request = memberships
+    tested = prepared(request).split.rows(Part.TEST)
+    nodes = write_csv(tmp_path / "changed.csv", rows + [[f"n{node}", "brand new"] for node in tested])
+    result = edgewise.train(request, data={"nodes": nodes}, progress=False)
+    assert result["evaluation"]["test"]["unknown_labels"] == len(tested) and result["metrics"]["test_micro_f1"] < 0.85
+    (row,) = edgewise.infer(result["model_id"], {"nodes": [f"n{tested[0]}"]})["predictions"]
+    assert "brand new" in row["true_labels"] and not row["correct"]
+
+
+def test_a_test_label_that_is_no_number_is_refused_before_training(requests, tmp_path):
+    header, *rows = read_csv(requests["graph_regression"]["data"]["path"])
+    next(row for row in rows if row[-1] == "test")[header.index("length")] = ">5"
+    with pytest.raises(UserError, match="holds '>5'"):
+        prepared(requests["graph_regression"], data={"path": write_csv(tmp_path / "bad.csv", [header, *rows])})

@@ -9,7 +9,7 @@ from edgewise import UserError
 from edgewise.data.dataset import Part
 from edgewise.tasks import task_for
 from edgewise.tasks.contract import Shard
-from tests.helpers import CPU, load, prepared, saved
+from tests.helpers import CPU, fitted, load, prepared, saved
 from tests.samples import read_csv, write_csv
 
 
@@ -112,3 +112,25 @@ def test_starting_weights_that_saw_held_out_labels_are_refused(requests, results
     assert prepared(requests[task], init_from=start).assignment.starting_weights
     with pytest.raises(UserError, match="has seen"):
         prepared(requests[task], init_from=start, train_config={"split": {"method": "random"}})
+
+
+def test_vectors_that_read_the_label_column_as_a_feature_are_refused(requests):
+    def with_vectors(upstream):
+        return {"upstream_model_id": upstream["model_id"], "data": {"feature_source": "embedding"}}
+
+    quick = {"train_config": {"epochs": 1}, "progress": False}
+    first = edgewise.train(requests["edge_reconstruction"], data={"exclude_columns": "size"}, **quick)
+    second = edgewise.train(requests["mask_autoencoding"], **with_vectors(first), **quick)
+    for upstream in (first, second):
+        with pytest.raises(UserError, match="read the label column 'group' as a feature"):
+            prepared(requests["node_classification"], **with_vectors(upstream))
+
+
+@pytest.mark.parametrize("label", ["red", ""])
+def test_a_second_label_on_a_test_node_changes_no_weight(requests, tmp_path, label):
+    request = requests["node_classification"]
+    header, *rows = read_csv(request["data"]["nodes"])
+    repeat = next(row for row in rows if row[-3] == "blue" and row[-1] == "test").copy()
+    repeat[header.index("group")] = label
+    changed = fitted(request, data={"nodes": write_csv(tmp_path / "nodes.csv", [header, *rows, repeat])})
+    torch.testing.assert_close(changed.tensors["best"], fitted(request).tensors["best"], rtol=0, atol=0)

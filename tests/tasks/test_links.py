@@ -139,6 +139,9 @@ def test_an_ogb_split_is_scored_on_its_own_negatives_as_ogb_does(tmp_path, name)
             .eval({"y_pred_pos": positives, "y_pred_neg": negatives.view(-1, 30)})["mrr_list"]
             .mean()
         )
+    if name == "ogbl_citation2":
+        with pytest.raises(UserError, match=r"needs data\.directed=true"):
+            load(path=folder, directed=False)
     assert result["metric"] == {"ogbl_ddi": "hits_at_20", "ogbl_citation2": "mrr"}[name]
     assert result["metrics"][f"test_{result['metric']}"] == pytest.approx(float(expected))
 

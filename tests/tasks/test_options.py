@@ -15,8 +15,8 @@ NODE, LINK, GRAPH = "node_classification", "link_prediction", "graph_classificat
 ALGO_CHANGES = [
     (NODE, None, {"hidden_dim": 8, "embedding_dim": 4, "node_embedding_dim": 4, "num_layers": 3, "dropout": 0.1}),
     (NODE, None, {"input_dropout": 0.3, "activation": "gelu", "final_activation": True, "use_normalization": True}),
-    (NODE, None, {"use_residual_connection": True, "jumping_knowledge": "max"}),
-    (NODE, "GAT", {"gat_heads": 4, "attention_dropout": 0.5}),
+    (NODE, None, {"use_residual_connection": True, "jumping_knowledge": "max", "head": "none"}),
+    (NODE, "GAT", {"gat_heads": 4, "attention_dropout": 0.5, "head": "none"}),
     (NODE, "TRANSFORMER", {"gat_heads": 4, "attention_dropout": 0.5}),
     (NODE, "APPNP", {"appnp_k": 2, "appnp_alpha": 0.5}),
     (NODE, "SAGE", {"sage_aggregator": "pool"}),
@@ -32,7 +32,8 @@ ALGO_CHANGES = [
         for method in ("node2vec", "random_walk")
     ],
     ("contrastive_learning", None, {"edge_mask": 0.1, "feature_mask": 0.1, "temperature": 1, "contrast_size": 8}),
-    ("graph_contrastive_learning", None, {"contrast_size": 8}),
+    ("graph_contrastive_learning", None, {"contrast_size": 8, "dropout": 0.5}),
+    ("node2vec", None, {"batch_size": 7}),
     ("mask_autoencoding", None, {"feature_mask": 0.2}),
     ("graph_mask_autoencoding", None, {"edge_mask": 0.2}),
 ]
@@ -57,7 +58,7 @@ def test_an_option_changes_the_run(requests, task, model, section, key, value):
 
 
 def test_no_option_escapes_that_test():
-    # feature_scaling acts on a supplied matrix, and is tested with one. The other two are hints.
+    # feature_scaling acts on a supplied matrix, and is tested with one. The device is a hint.
     assert AlgoConfig.model_fields.keys() - {key for *_, key, _ in CHANGES} == {"feature_scaling", "device"}
 
 
@@ -67,6 +68,14 @@ def test_no_option_escapes_that_test():
         ({"model": "GAT", "algo_config": {"gat_heads": 3}}, "must divide"),
         ({"train_config": {"class_weight": [1, 2]}}, "2 weights for 3 classes"),
         ({"train_config": {"metric": "auc"}}, "no 'auc'"),
+        ({"algo_config": {"feature_scaling": "row"}}, "supplied matrix"),
+        ({"algo_config": {"num_layers": 1, "activation": "gelu"}}, "no effect on one layer"),
+        ({"data": {"feature_columns": "group"}}, "the id, the split or a label"),
+        ({"model": "torch_geometric.nn:GINConv", "allow_code": True}, "must work as"),
+        (
+            {"model": "torch_geometric.nn:GCNConv", "allow_code": True, "train_config": {"batch_size": 8}},
+            "looks beyond",
+        ),
         ({"graph_version": 99}, "graph_version is 99"),
         ({"model": "torch_geometric.nn:GraphConv"}, "--allow-code"),
         ({"model": "no_such_module:Layer", "allow_code": True}, "Cannot import"),

@@ -96,3 +96,11 @@ def test_an_encoder_pretrained_on_molecules_embeds_new_ones_and_starts_a_classif
     assert respelled["embedding"] == pytest.approx(ethanol["embedding"], abs=1e-5) and "error" in bad
     assert other["embedding"] != pytest.approx(ethanol["embedding"], abs=1e-5)
     assert fitted(graphs, init_from=start["model_id"], train_config={"epochs": 1}).progress.best_epoch == 1
+
+
+def test_starting_weights_keep_their_virtual_node_and_their_lack_of_norms(requests):
+    request, options = requests["graph_classification"], {"virtual_node": True, "use_normalization": False}
+    start = edgewise.train(request, algo_config=options, train_config={"epochs": 1}, progress=False)["model_id"]
+    assert prepared(request, init_from=start).assignment.request.algo_config.virtual_node
+    with pytest.raises(UserError, match="use_normalization"):
+        prepared(request, init_from=start, algo_config={"norm_pos": "post"})

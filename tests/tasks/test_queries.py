@@ -2,9 +2,8 @@ import pytest
 
 import edgewise
 from edgewise import UserError
-from edgewise.errors import FingerprintError
 from tests.helpers import assert_close
-from tests.samples import GROUPS, read_csv, write_csv
+from tests.samples import GROUPS, read_csv
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +93,8 @@ def test_similar_nodes_are_mostly_of_the_same_group(models):
         ("node", {"nodes": "n0"}, {}, "query.nodes"),
         ("node", [], {}, "must be a mapping"),
         ("node", {}, {"result_limit": -1}, "infer_config.result_limit"),
+        ("node", {"split": "test"}, {"threshold": 0.3}, "yes-or-no"),
+        ("node", {"nodes": ["n0"], "side": "target"}, {}, "bipartite"),
         ("graph", {"split": "test", "graph_indices": [0]}, {}, "not both"),
         ("link", {"candidate_nodes": ["n0"]}, {}, "goes with source_node"),
     ],
@@ -101,19 +102,3 @@ def test_similar_nodes_are_mostly_of_the_same_group(models):
 def test_a_bad_query_is_named(models, kind, query, config, message):
     with pytest.raises(UserError, match=message):
         models[kind].infer(query, config)
-
-
-def test_other_data_is_refused_unless_allowed_and_then_matched_by_id(requests, results, tmp_path):
-    data = requests["node_classification"]["data"]
-    header, *rows = read_csv(data["nodes"])
-    reordered = data | {"nodes": write_csv(tmp_path / "nodes.csv", [header, *rows[::-1]])}
-    model, query = results["node"]["model_id"], {"nodes": ["n1", "n2"]}
-    own = edgewise.infer(model, query, data=data)
-    with pytest.raises(FingerprintError, match="allow_version_mismatch"):
-        edgewise.infer(model, query, data=reordered)
-    assert_close(
-        edgewise.infer(model, query, {"allow_version_mismatch": True}, data=reordered)["predictions"],
-        own["predictions"],
-    )
-    with pytest.raises(UserError, match="needs the features 'x'"):
-        edgewise.infer(model, query, {"allow_version_mismatch": True}, data=data | {"exclude_columns": "x"})

@@ -89,9 +89,10 @@ def test_the_optimizer_is_torchs_adam():
     torch.testing.assert_close(ours, theirs)
 
 
-def test_divergence_is_an_error_and_not_a_model(requests):
+@pytest.mark.parametrize(("task", "rate"), [("node_regression", 1e30), ("node2vec", 5)])
+def test_divergence_is_an_error_and_not_a_model(requests, task, rate):
     with pytest.raises(UserError, match="diverged"):
-        edgewise.train(requests["node_regression"], train_config={"lr": 1e30}, progress=False)
+        edgewise.train(requests[task], train_config={"lr": rate}, progress=False)
 
 
 @pytest.mark.parametrize(

@@ -51,5 +51,5 @@ def list_datasets(
 
     call: Invocation = context.obj
     entries = Catalog(call.workspace).entries()[::-1]
-    rows = [entry.model_dump(exclude=None if call.as_json else {"fingerprint"}) for entry in entries]
+    rows = [entry.model_dump(exclude={"reading"} if call.as_json else {"reading", "fingerprint"}) for entry in entries]
     call.show({"datasets": rows}, lambda _: tables.rows_table(rows))

@@ -18,7 +18,11 @@ def build_edges(
     merge: bool = True,
     bipartite: bool = False,
 ) -> EdgeSet:
-    """Sorted by endpoints, so that row order changes nothing. Merged repeats add their weights."""
+    """Sorted by endpoints, so that row order changes nothing.
+
+    Merged repeats add their weights, but an undirected edge listed both ways with one weight is that edge once.
+    """
+    is_reversed = (sources > targets) & (not directed and not bipartite)
     if not directed and not bipartite:
         sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
     if len(sources) and not 0 <= min(sources.min(), targets.min()) <= max(sources.max(), targets.max()) < 2**31:
@@ -31,7 +35,10 @@ def build_edges(
     weights = None if weights is None else weights[kept]
     if merge and len(kept):
         firsts = np.flatnonzero(np.r_[True, np.diff(keys[kept]) != 0])
-        kept, weights = kept[firsts], None if weights is None else np.add.reduceat(weights, firsts)
+        if weights is not None:
+            forward, backward = (np.add.reduceat(weights * (is_reversed[kept] == way), firsts) for way in (False, True))
+            weights = np.where(forward == backward, forward, forward + backward)
+        kept = kept[firsts]
     table = items_table(
         source=sources[kept].astype(np.int32),
         target=targets[kept].astype(np.int32),

@@ -12,10 +12,10 @@ from pydantic import TypeAdapter
 from edgewise.data.dataset import Dataset
 from edgewise.data.readers import reader_for
 from edgewise.data.storage import fingerprint, read_dataset, write_dataset
-from edgewise.errors import NotFoundError, UserError
+from edgewise.errors import MissingColumnError, NotFoundError, UserError
 from edgewise.files import atomic_file
-from edgewise.request.base import Schema
-from edgewise.request.schema import TRAINING_DATA_KEYS, DataConfig
+from edgewise.request.base import Schema, validate
+from edgewise.request.schema import FILE_KEYS, TRAINING_DATA_KEYS, DataConfig
 from edgewise.workspace import Workspace
 
 
@@ -31,6 +31,8 @@ class Entry(DataIdentity):
     edges: int
     graphs: int | None
     label_columns: list[str]
+    reading: DataConfig
+    """The reader's options, without the files."""
 
     @property
     def identity(self) -> DataIdentity:
@@ -44,6 +46,7 @@ class Loaded:
     notes: list[str]
 
 
+_DISPENSABLE = ("label_columns", "split_column", "exclude_columns")
 _ENTRIES = TypeAdapter(list[Entry])
 
 
@@ -66,19 +69,36 @@ class Catalog:
             cached = json.loads(record.read_bytes())
             if (folder := self.workspace.dataset_folder(cached["fingerprint"])).exists():
                 dataset = read_dataset(folder)
-                entry = self._register(dataset, cached["fingerprint"], name or reader.name(config))
+                entry = self._register(dataset, cached["fingerprint"], name or reader.name(config), config)
                 return Loaded(dataset, entry, cached["notes"])
         notes: list[str] = []
-        loaded = self.add(reader.read(config, notes), name or reader.name(config), notes)
+        loaded = self.add(reader.read(config, notes), name or reader.name(config), config, notes)
         with atomic_file(record) as draft:
             draft.write_text(json.dumps({"fingerprint": loaded.entry.fingerprint, "notes": notes}))
         return loaded
 
-    def add(self, dataset: Dataset, name: str, notes: list[str]) -> Loaded:
+    def load_like(self, config: DataConfig, earlier: DataConfig) -> Loaded:
+        """Reads files with the options that earlier data was read with, where `config` is silent."""
+        if config.path is None and config.edges is None:
+            return self.load(config)
+        inherited = earlier.model_dump(
+            exclude_defaults=True, include=set(reader_for(config).options) - config.model_fields_set
+        )
+        if not (config.nodes or config.source_table or config.target_table or config.path):
+            inherited = {key: value for key, value in inherited.items() if key not in ("id_column", "label_columns")}
+        while True:
+            try:
+                return self.load(validate(DataConfig, inherited | config.model_dump(exclude_unset=True), "data"))
+            except MissingColumnError as error:
+                # New data often has no labels yet, and no split.
+                if error.option not in _DISPENSABLE or inherited.pop(error.option, None) is None:
+                    raise
+
+    def add(self, dataset: Dataset, name: str, config: DataConfig, notes: list[str]) -> Loaded:
         content = fingerprint(dataset)
         if not (folder := self.workspace.dataset_folder(content)).exists():
             write_dataset(dataset, folder)
-        return Loaded(read_dataset(folder), self._register(dataset, content, name), notes)
+        return Loaded(read_dataset(folder), self._register(dataset, content, name, config), notes)
 
     def _open_known(self, config: DataConfig, wants_graphs: bool) -> Loaded:
         if options := config.model_dump(exclude_defaults=True, exclude={"dataset_id", *TRAINING_DATA_KEYS}):
@@ -99,7 +119,8 @@ class Catalog:
         )
         return Loaded(read_dataset(self.workspace.dataset_folder(entry.fingerprint)), entry, notes)
 
-    def _register(self, dataset: Dataset, content: str, name: str) -> Entry:
+    def _register(self, dataset: Dataset, content: str, name: str, config: DataConfig) -> Entry:
+        options = config.model_dump(exclude_defaults=True, exclude={*FILE_KEYS, *TRAINING_DATA_KEYS})
         with FileLock(self._file.with_suffix(".lock")):
             entries = self.entries()
             versions = {entry.fingerprint: entry.graph_version for entry in entries if entry.name == name}
@@ -113,9 +134,12 @@ class Catalog:
                 edges=dataset.edges.count,
                 graphs=dataset.graphs.count if dataset.graphs else None,
                 label_columns=[name for items in labelled for name in items.labels],
+                reading=DataConfig(**options),
             )
             with atomic_file(self._file) as draft:
-                draft.write_bytes(_ENTRIES.dump_json([*(other for other in entries if other != entry), entry]))
+                draft.write_bytes(
+                    _ENTRIES.dump_json([*(other for other in entries if other.identity != entry.identity), entry])
+                )
         return entry
 
 

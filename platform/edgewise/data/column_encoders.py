@@ -55,7 +55,11 @@ class CategoryEncoder(Schema):
         return len(self.values)
 
     def keys(self, column: pa.Array) -> np.ndarray:
-        return positions_of(column, pa.array(self.values, pa.large_string()))
+        values = pa.array(self.values, pa.large_string())
+        if pa.types.is_floating(column.type):
+            # Newer data may hold only those categories that look like numbers, and so have been read as numbers.
+            values = pa.array(parse_numbers(values))
+        return positions_of(column, values)
 
     def encode(self, column: pa.Array) -> Matrix:
         return _one_hot(self.keys(column)[:, None], self.width)

@@ -34,6 +34,8 @@ def _stages(model: TrainedModel) -> list[Stage]:
     if blueprint.preprocessing is None:
         return stage("Node vectors", f"{blueprint.node_count:,} nodes, {config.output_dim} wide", "vectors")
     shape, hidden = blueprint.preprocessing.shape, config.hidden_dim
+    outputs = blueprint.targets.width if blueprint.targets else 1
+    final_width = config.output_dim if config.head == "linear" else outputs
     edges = f", {shape.edge_width} for each edge" if shape.edge_width else ""
     stages = [Stage("Features", f"{shape.node_width:,} for each node{edges}", 0)]
     stages += (projection := stage("Projection", f"{shape.node_width:,} → {hidden}", "encoder.projection."))
@@ -48,9 +50,11 @@ def _stages(model: TrainedModel) -> list[Stage]:
     ]
     for place in range(config.num_layers):
         is_last = place == config.num_layers - 1
-        out_width = config.output_dim if is_last and not jumps else hidden
+        out_width = final_width if is_last and not jumps else hidden
         steps = [f"{width:,} → {out_width}", *(options if is_last or request.backbone != "APPNP" else [])]
-        steps += [f"{config.norm_type} {config.norm_pos}"] * config.use_normalization
+        if is_last and config.head == "none" and not jumps:
+            steps = [step for step in steps if not step.startswith("gat_heads")]
+        steps += [f"{config.norm_type} {config.norm_pos}"] * (f"encoder.norms.{place}.weight" in weights)
         steps += [config.activation] * (not is_last or jumps or config.final_activation)
         steps += [f"dropout {config.dropout:g}"] * (not is_last and config.dropout > 0)
         steps += ["residual"] * (config.use_residual_connection and width == out_width)
@@ -58,10 +62,9 @@ def _stages(model: TrainedModel) -> list[Stage]:
         stages += stage(f"{request.backbone} layer {place + 1}", ", ".join(steps), *parts)
         stages += stage("Virtual node", f"{hidden} wide", f"encoder.virtual_nodes.{place}.")
         width = out_width
-    stages += stage("Jumping knowledge", f"{config.jumping_knowledge} → {config.output_dim}", "encoder.jump.")
+    stages += stage("Jumping knowledge", f"{config.jumping_knowledge} → {final_width}", "encoder.jump.")
     if "readout" in request.traits.options:
         stages += stage("Readout", config.readout, "readout.") or [Stage("Readout", config.readout, 0)]
-    outputs = blueprint.targets.width if blueprint.targets else 1
     stages += stage("Head", f"{config.output_dim} → {outputs}", "head.")
     return stages + stage("Decoder", config.decoder + ", directed" * blueprint.directed, "decoder.", "as_source.")
 

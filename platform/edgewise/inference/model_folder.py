@@ -17,6 +17,7 @@ from edgewise.data.splits import Split, read_split, write_split
 from edgewise.data.storage import read_table, write_table
 from edgewise.errors import UserError
 from edgewise.request.base import Schema
+from edgewise.request.schema import DataConfig
 from edgewise.tasks.contract import Blueprint, TrainedModel
 
 FORMAT_VERSION = 1
@@ -33,6 +34,10 @@ class Manifest(Schema):
     run_id: str
     data: DataIdentity
     blueprint: Blueprint
+    reading: DataConfig
+    """The options that its data was read with, which other data is read with too."""
+    seen_columns: list[str]
+    """The feature columns that it and its upstream models read."""
     metrics: dict[str, float] = {}
 
 

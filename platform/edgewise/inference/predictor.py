@@ -20,21 +20,37 @@ Reply = dict[str, Any]
 class Predictor:
     """A model with a graph. The graph is encoded once, at the first query that needs it."""
 
-    def __init__(self, model: SavedModel, dataset: Dataset, identity: DataIdentity, device: torch.device) -> None:
+    def __init__(
+        self,
+        model: SavedModel,
+        dataset: Dataset,
+        identity: DataIdentity,
+        device: torch.device,
+        own: Dataset | None = None,
+    ) -> None:
+        """`own` is the data that the model was trained on, if `dataset` is other data."""
         self.model, self.manifest, self.identity = model, model.manifest, identity
         self.request = self.manifest.blueprint.request
         self.has_own_data = identity.fingerprint == self.manifest.data.fingerprint
         dataset = dataset.flat()
+        self._require_same_sort(dataset)
+        self.unseen_nodes = 0
+        if own is not None and dataset.graphs is None:
+            self.unseen_nodes = int((positions_of(dataset.node_names, own.flat().node_names) < 0).sum())
+        if model.input_vectors is not None:
+            dataset, _ = model.input_vectors.as_features(dataset)
+        split = model.split if self.has_own_data else None
+        self.answerer = task_for(self.request).answerer(model.trained, dataset, split, device)
+
+    def _require_same_sort(self, dataset: Dataset) -> None:
         if self.kind != "embedding" and (dataset.graphs is not None) != (self.kind == "graph"):
             needed = "a set of graphs" if self.kind == "graph" else "a single graph"
             raise UserError(f"This is a {self.kind} model, which needs {needed}.")
-        self.unseen_nodes = 0
-        if model.input_vectors is not None:
-            dataset, self.unseen_nodes = model.input_vectors.as_features(dataset)
-        if model.trained.node_names is not None:
-            self.unseen_nodes = int((positions_of(dataset.node_names, model.trained.node_names) < 0).sum())
-        split = model.split if self.has_own_data else None
-        self.answerer = task_for(self.request).answerer(model.trained, dataset, split, device)
+        for name, given in (("directed", dataset.edges.directed), ("bipartite", dataset.is_bipartite)):
+            if given != getattr(self.manifest.blueprint, name):
+                raise UserError(
+                    f"The model was trained with data.{name}={str(not given).lower()}. Load this data so too."
+                )
 
     @property
     def model_id(self) -> str:

@@ -51,7 +51,8 @@ class VirtualNode(nn.Module):
 class Encoder(nn.Module):
     """Each layer passes messages, with a norm before or after. All but the last end in an activation and dropout."""
 
-    def __init__(self, backbone: str, config: AlgoConfig, shape: InputShape, node_count: int) -> None:
+    def __init__(self, backbone: str, config: AlgoConfig, shape: InputShape, node_count: int, outputs: int = 0) -> None:
+        """With `outputs`, the encoder ends in that many logits instead of a vector for a head."""
         super().__init__()
         self.config, hidden, count = config, config.hidden_dim, config.num_layers
         kinds = [backbone_named(backbone).layer_class(config, is_last=place == count - 1) for place in range(count)]
@@ -70,19 +71,24 @@ class Encoder(nn.Module):
 
         jumps = config.jumping_knowledge != "none"
         inputs = [hidden if projects else shape.node_width, *[hidden] * (count - 1)]
-        outputs = [*inputs[1:], hidden if jumps else config.output_dim]
+        widths = [*inputs[1:], hidden if jumps else outputs or config.output_dim]
+        configs = [config] * count
+        if outputs and not jumps:
+            configs[-1] = config.model_copy(update={"gat_heads": 1})
         self.layers = nn.ModuleList(
-            kind(in_width, out_width, shape.edge_width, config)
-            for kind, in_width, out_width in zip(kinds, inputs, outputs, strict=True)
+            kind(in_width, out_width, shape.edge_width, options)
+            for kind, in_width, out_width, options in zip(kinds, inputs, widths, configs, strict=True)
         )
         self.hop_counts = [layer.hop_count for layer in self.layers if isinstance(layer, Backbone)]
         norm = NORMS[config.norm_type] if config.use_normalization else nn.Identity
-        self.norms = nn.ModuleList(map(norm, inputs if self.normalizes_first else outputs))
+        self.norms = nn.ModuleList(map(norm, inputs if self.normalizes_first else widths))
+        if outputs and not (jumps or self.normalizes_first):
+            self.norms[-1] = nn.Identity()
         activated = count if jumps or config.final_activation else count - 1
         self.activations = nn.ModuleList(ACTIVATIONS[config.activation]() for _ in range(activated))
         self.virtual_nodes = nn.ModuleList(VirtualNode(hidden) for _ in range(count - 1) if config.virtual_node)
         joined = hidden * count if config.jumping_knowledge == "cat" else hidden
-        self.jump = Linear(joined, config.output_dim) if jumps else None
+        self.jump = Linear(joined, outputs or config.output_dim) if jumps else None
 
     @property
     def depth(self) -> int:
@@ -113,7 +119,8 @@ class Encoder(nn.Module):
         return self.jump(torch.cat(outputs, 1) if config.jumping_knowledge == "cat" else torch.stack(outputs).amax(0))
 
     def _input(self, graph: Subgraph) -> NodeInput:
-        rate = self.config.input_dropout
+        # A single layer has no place between layers, so there `dropout` acts on the features.
+        rate = max(self.config.input_dropout, self.config.dropout * (len(self.layers) == 1))
         if self.projection is None:
             return drop_features(graph.features, rate, self.training)
         if graph.feature_rows is None:

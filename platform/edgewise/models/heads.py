@@ -31,10 +31,11 @@ class ItemNetwork(nn.Module):
         super().__init__()
         self.encoder, config = encoder, encoder.config
         self.readout = Readout(config.readout, config.output_dim) if pools else None
-        self.head = nn.Linear(config.output_dim, outputs)
+        self.head = nn.Linear(config.output_dim, outputs) if config.head == "linear" else None
 
     def forward(self, graph: Subgraph, rows: Tensor | None = None) -> Tensor:
         x = self.encoder(graph)
         if self.readout is not None:
             x = self.readout(x, graph.members)
-        return self.head(dropout(x if rows is None else x[rows], self.encoder.config.dropout, self.training))
+        x = x if rows is None else x[rows]
+        return x if self.head is None else self.head(dropout(x, self.encoder.config.dropout, self.training))

@@ -8,12 +8,17 @@ from edgewise.request.schema import Request
 from edgewise.request.scope import idle_keys, require_buildable
 
 
-def resolve(request: Request, recipe: Settings) -> Request:
-    """What the user set wins over the recipe, and the recipe over the schema's defaults."""
+def chosen_settings(request: Request) -> Settings:
+    """What the user set, and what follows from it."""
     chosen = dict(dotted_items(request.model_dump(exclude_unset=True, exclude_none=True)))
     if chosen.keys() & {"algo_config.norm_type", "algo_config.norm_pos"}:
         chosen["algo_config.use_normalization"] = True
-    filled = validate(Request, nest({"model": request.backbone} | recipe | chosen))
+    return chosen
+
+
+def resolve(request: Request, recipe: Settings) -> Request:
+    """What the user set wins over the recipe, and the recipe over the schema's defaults."""
+    filled = validate(Request, nest({"model": request.backbone} | recipe | chosen_settings(request)))
     require_buildable(filled)
     return validate(Request, effective_values(filled))
 

@@ -210,7 +210,7 @@ class AlgoConfig(Schema):
     embedding_dim: PositiveInt | None = Field(None, description="The width of node vectors. Omitted: `hidden_dim`.")
     node_embedding_dim: NonNegativeInt = Field(0, description="The width of a learned vector for each node.")
     num_layers: PositiveInt = Field(2, description="Rounds of message passing.")
-    dropout: Rate = Field(0.5, description="Dropout between layers.")
+    dropout: Rate = Field(0.5, description="Dropout between layers, or before a single one.")
     input_dropout: Rate = Field(0, description="Dropout on the features.")
     feature_scaling: Literal["none", "row", "standard"] = Field(
         "none", description="Scaling of a supplied matrix: rows that sum to 1, or standardised columns."
@@ -224,6 +224,9 @@ class AlgoConfig(Schema):
     norm_pos: Literal["pre", "post"] = Field("post", description="Before or after message passing.")
     jumping_knowledge: Annotated[Literal["none", "cat", "max"], _switch_means("cat")] = Field(
         "none", description="Make node vectors from all layers' outputs: joined, or their maximum."
+    )
+    head: Literal["linear", "none"] = Field(
+        "linear", description="Node tasks: with `none` the last layer gives the outputs itself, as in the GCN paper."
     )
     virtual_node: bool = Field(False, description="Link a graph's nodes through one more, between layers.")
     readout: Literal["sum", "mean", "max", "attention"] = Field("mean", description="How nodes pool into a graph.")

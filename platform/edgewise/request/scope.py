@@ -68,12 +68,12 @@ SCOPES = (
     Scope(
         (
             *("model", "upstream_model_id", "init_from", "data.feature_source"),
-            *_in("train_config", "weight_decay", "fanout", "scheduler", "grad_clip", "batch_size"),
+            *_in("train_config", "weight_decay", "fanout", "scheduler", "grad_clip"),
             *_in("algo_config", "dropout", "input_dropout"),
             *(key for key in ENCODER_KEYS if key != "algo_config.embedding_dim"),
         ),
         lambda request: request.traits.default_model is not None,
-        "neural networks (node2vec takes algo_config.embedding_dim and algo_config.batch_size)",
+        "neural networks (node2vec takes algo_config.embedding_dim)",
     ),
     *map(_task_option, {name for traits in (TASK_TRAITS | METHOD_TRAITS).values() for name in traits.options}),
     *map(_backbone_option, {name for options in BACKBONE_OPTIONS.values() for name in options}),
@@ -107,6 +107,11 @@ SCOPES = (
         lambda request: request.algo_config.jumping_knowledge == "none",
         "networks without jumping knowledge, which activates every layer",
     ),
+    Scope(
+        ("init_from", *_in("algo_config", "embedding_dim", "final_activation")),
+        lambda request: request.algo_config.head == "linear",
+        "networks with algo_config.head=linear",
+    ),
     Scope(("data.weight_column",), _weighs_edges, "backbones that sum, average or attend over edges"),
 )
 
@@ -132,12 +137,15 @@ def require_buildable(request: Request) -> None:
     """Checks between keys that the recipe may have set, so this comes after it."""
     config = request.algo_config
     widths = {config.output_dim} if config.num_layers == 1 else {config.hidden_dim, config.output_dim}
-    if config.jumping_knowledge != "none":
+    if config.jumping_knowledge != "none" or config.head == "none":
         widths = {config.hidden_dim}
     if "gat_heads" in request.backbone_options and any(width % config.gat_heads for width in widths):
         raise UserError(
             f"algo_config.gat_heads ({config.gat_heads}) must divide hidden_dim and embedding_dim ({listing(widths)})."
         )
+    is_activated = config.num_layers > 1 or config.final_activation or config.jumping_knowledge != "none"
+    if config.activation != "relu" and not is_activated:
+        raise UserError("algo_config.activation has no effect on one layer. Raise num_layers, or set final_activation.")
     if config.virtual_node and config.num_layers == 1:
         raise UserError("algo_config.virtual_node acts between layers, so it needs num_layers of 2 or more.")
 

@@ -33,6 +33,7 @@ class Blueprint(Schema):
     node_count: int = 0
     """The rows of a table of per-node vectors, if the model has one."""
     directed: bool = False
+    bipartite: bool = False
     threshold: float | None = None
 
 

@@ -78,6 +78,8 @@ class GraphAnswerer(LabelledAnswerer):
             asked = list(range(graphs.count))
         else:
             asked = split_rows(self.split, query.split or "test").tolist()
+        if query.graph_indices is None and query.split is None:
+            asked = asked[: config.limit]
         indices = np.array([index if 0 <= index < graphs.count else -1 for index in asked], np.int64)
 
         def rows(page: slice) -> list[Row]:

@@ -22,6 +22,7 @@ from edgewise.tasks.contract import Assignment, Blueprint, GradientObjective, Sh
 from edgewise.tasks.metrics import require_metric
 from edgewise.tasks.networks import build_encoder, network_blueprint, open_store
 from edgewise.tasks.targets import fit_targets
+from edgewise.tasks.targets.quantities import Quantities
 
 
 def take_labels(items: Items, rows: np.ndarray) -> Columns:
@@ -49,6 +50,10 @@ class LabelledTask(Task):
         if not items.labels:
             columns = f" Its columns include {listing(items.features)}." if items.features else ""
             raise UserError(f"{request.task} needs labels, and this data has none. Set data.label_columns.{columns}")
+
+        if request.traits.labels == "numbers":
+            # A test label that is no number would otherwise fail the run after all its training.
+            Quantities.require_numbers(items.labels)
 
     def blueprint(self, dataset: Dataset, split: Split, request: Request, notes: list[str]) -> Blueprint:
         items = dataset.items(self.level)

@@ -8,6 +8,7 @@ import numpy as np
 
 from edgewise.data.dataset import Columns, Dataset, Level, Part
 from edgewise.data.graph_store import GraphStore
+from edgewise.errors import UserError
 from edgewise.models.heads import ItemNetwork
 from edgewise.request.queries import InferConfig
 from edgewise.tasks.answering import require_split
@@ -16,6 +17,7 @@ from edgewise.tasks.labelled import build_network, has_label
 from edgewise.tasks.metrics import Evaluation
 from edgewise.tasks.networks import open_store, restore
 from edgewise.tasks.targets import Targets
+from edgewise.tasks.targets.flags import Flags
 
 
 class LabelledAnswerer(Answerer):
@@ -45,7 +47,12 @@ class LabelledAnswerer(Answerer):
     def store_of(self, dataset: Dataset) -> GraphStore:
         return open_store(self.model.blueprint, dataset, self.network.encoder.depth, self.device)
 
+    def _labels_of(self, rows: np.ndarray) -> Columns:
+        return {name: column.take(rows) for name, column in self._labels.items()}
+
     def _filled(self, config: InferConfig) -> InferConfig:
+        if config.threshold is not None and not isinstance(self.targets, Flags):
+            raise UserError("infer_config.threshold is for yes-or-no predictions, and this model makes none.")
         saved = self.model.blueprint.threshold
         return (
             config if saved is None or config.threshold is not None else config.model_copy(update={"threshold": saved})
@@ -57,11 +64,12 @@ class LabelledAnswerer(Answerer):
     def evaluation(self, rows: np.ndarray, config: InferConfig) -> Evaluation | None:
         if self._truth is None or not (rows := rows[has_label(self._truth[rows])]).size:
             return None
-        scored = self.targets.evaluate(self.outputs(rows, config), self._truth[rows], self._filled(config).threshold)
+        scored = self.targets.evaluate_labels(
+            self.outputs(rows, config), self._labels_of(rows), self._filled(config).threshold
+        )
         return Evaluation(scored.metrics, {"labelled_count": len(rows)} | scored.details)
 
     def predictions(self, rows: np.ndarray, config: InferConfig) -> list[Row]:
-        labels = {name: column.take(rows) for name, column in self._labels.items()}
         return self.targets.rows(
-            self.outputs(rows, config), labels, self._filled(config), of_nodes=self.level == "nodes"
+            self.outputs(rows, config), self._labels_of(rows), self._filled(config), of_nodes=self.level == "nodes"
         )

@@ -14,6 +14,7 @@ from edgewise.models.encoder import Encoder, LearnedVectors
 from edgewise.request.parsing import Settings
 from edgewise.request.schema import Request
 from edgewise.tasks.contract import Blueprint, TrainedModel
+from edgewise.tasks.custom_layers import try_custom_layer
 
 Network = TypeVar("Network", bound=nn.Module)
 DEFAULT_FANOUT = (15, 10)
@@ -38,9 +39,15 @@ def sampling_recipe(request: Request, batch_size: int) -> Settings:
 def network_blueprint(dataset: Dataset, request: Request) -> Blueprint:
     """`dataset` holds what the preprocessing may be fitted on."""
     config = request.algo_config
+    inputs = Preprocessing.fit(dataset, config.feature_scaling, _reads_edge_features(request))
+    if config.feature_scaling == "row" and not any(encoder.kind == "matrix" for encoder in inputs.nodes):
+        raise UserError("algo_config.feature_scaling=row is for a supplied matrix, and this data has none. Remove it.")
+    if request.has_custom_layer:
+        try_custom_layer(request, bool(inputs.edges))
     return Blueprint(
         request=request,
-        preprocessing=Preprocessing.fit(dataset, config.feature_scaling, _reads_edge_features(request)),
+        preprocessing=inputs,
+        bipartite=dataset.is_bipartite,
         node_count=dataset.node_count if config.node_embedding_dim else 0,
         directed=dataset.edges.directed,
     )
@@ -55,7 +62,8 @@ def _reads_edge_features(request: Request) -> bool:
 def build_encoder(blueprint: Blueprint) -> Encoder:
     request, inputs = blueprint.request, blueprint.preprocessing
     assert request.backbone is not None and inputs is not None
-    return Encoder(request.backbone, request.algo_config, inputs.shape, blueprint.node_count)
+    outputs = blueprint.targets.width if blueprint.targets and request.algo_config.head == "none" else 0
+    return Encoder(request.backbone, request.algo_config, inputs.shape, blueprint.node_count, outputs)
 
 
 def open_store(blueprint: Blueprint, dataset: Dataset, depth: int, device: torch.device) -> GraphStore:

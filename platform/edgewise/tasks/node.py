@@ -116,6 +116,11 @@ class NodeTask(LabelledTask):
         if is_sparse and len(split.rows(Part.TRAIN)) < FEW_LABELS:
             dropout = 0.8
             recipe |= {"train_config.weight_decay": 5e-4, "algo_config.feature_scaling": "row"}
+            if not request.init_from and not request.algo_config.model_fields_set & {
+                "embedding_dim",
+                "final_activation",
+            }:
+                recipe["algo_config.head"] = "none"
         if is_featureless:
             recipe |= {"algo_config.node_embedding_dim": 64, "algo_config.num_layers": 3}
         if "dropout" in request.algo_config.model_fields_set:

@@ -25,9 +25,10 @@ class LocatedModel:
     ) -> Predictor:
         model = read_model(self.folder)
         require_code_allowed(model.trained.blueprint.request, allow_code)
-        if other_data is not None:
-            return Predictor(model, other_data.dataset, other_data.entry.identity, choose_device(device))
-        return Predictor(model, read_dataset(self.dataset_folder), model.manifest.data, choose_device(device))
+        own = read_dataset(self.dataset_folder)
+        if other_data is None:
+            return Predictor(model, own, model.manifest.data, choose_device(device))
+        return Predictor(model, other_data.dataset, other_data.entry.identity, choose_device(device), own)
 
 
 def locate(reference: str, workspace: Workspace) -> LocatedModel:

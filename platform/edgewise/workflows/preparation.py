@@ -15,7 +15,7 @@ from edgewise.request.resolving import resolve
 from edgewise.request.schema import TRAINING_DATA_KEYS, Request
 from edgewise.tasks import task_for
 from edgewise.tasks.contract import Assignment
-from edgewise.workflows.reuse import StartingPoint, refuse_overlap, upstream_vectors
+from edgewise.workflows.reuse import StartingPoint, refuse_overlap, refuse_seen_labels, upstream_vectors
 from edgewise.workspace import Workspace
 
 
@@ -25,6 +25,7 @@ class Prepared:
     split: Split
     """With its test part, which the assignment lacks."""
     seen: dict[str, np.ndarray]
+    seen_columns: list[str]
     input_vectors: NodeVectors | None
     unmatched_nodes: int
     notes: list[str]
@@ -53,11 +54,17 @@ def prepare(request: Request, loaded: Loaded, workspace: Workspace, allow_code: 
     seen = {"trained": keys[Part.TRAIN], "validated": keys[Part.VAL]}
     for key, model in earlier.items():
         refuse_overlap(model, keys)
+        if request.traits.labels:
+            refuse_seen_labels(model, dataset)
         seen = {name: np.union1d(own, model.seen[name]) for name, own in seen.items()}
         # An alias may move on, and the stored request has to reproduce this run.
         if "@" in getattr(request, key):
             request = request.model_copy(update={key: model.manifest.model_id})
-    return Prepared(_assignment(request, dataset, split, start, notes), split, seen, vectors, unmatched, notes)
+    assignment = _assignment(request, dataset, split, start, notes)
+    inputs = assignment.blueprint.preprocessing
+    columns = {encoder.name for encoder in inputs.nodes} if inputs else set()
+    columns = columns.union(*(model.manifest.seen_columns for model in earlier.values()))
+    return Prepared(assignment, split, seen, sorted(columns), vectors, unmatched, notes)
 
 
 def _assignment(
@@ -67,7 +74,7 @@ def _assignment(
     dataset, split = task.hide_test(dataset, split)
     recipe = task.recipe(dataset, split, request) | (start.architecture(request) if start else {})
     assignment = Assignment(task.blueprint(dataset, split, resolve(request, recipe), notes), dataset, split)
-    return start.apply(assignment) if start else assignment
+    return start.apply(assignment, notes) if start else assignment
 
 
 def _split(request: Request, dataset: Dataset, fingerprint: str, workspace: Workspace) -> Split:

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from edgewise.data.dataset import Part, positions_of
+from edgewise.data.dataset import SIDES, Dataset, Part, positions_of
 from edgewise.data.node_vectors import NodeVectors
-from edgewise.errors import UserError
+from edgewise.errors import UserError, listing
 from edgewise.inference.model_folder import SavedModel, read_model
 from edgewise.request.base import dotted_items
 from edgewise.request.parsing import Settings
+from edgewise.request.resolving import chosen_settings
 from edgewise.request.schema import Request
 from edgewise.request.scope import ENCODER_KEYS, refuse_idle_keys, require_code_allowed
 from edgewise.tasks.contract import Assignment
@@ -38,9 +39,20 @@ def refuse_overlap(earlier: SavedModel, keys: dict[Part, np.ndarray]) -> None:
     if overlap:
         raise UserError(
             f"Model {earlier.manifest.model_id} has seen {overlap:,} of the edges or labels that this run holds out, "
-            "so the scores would be too good. Pretrain with train_config.holdout_for=link_prediction and the same "
-            "train_config.split, or keep the split of the earlier run."
+            "going by their ids, so the scores would be too good. Keep the earlier run's split, or start from "
+            "pretraining. Before link prediction, give that train_config.holdout_for=link_prediction and this split."
         )
+
+
+def refuse_seen_labels(earlier: SavedModel, dataset: Dataset) -> None:
+    """Pretraining has no label, so it takes a later task's label column for one more feature."""
+    prefixes = ("", *(f"{side}." for side in SIDES))
+    for label in dataset.nodes.labels:
+        if any(prefix + label in earlier.manifest.seen_columns for prefix in prefixes):
+            raise UserError(
+                f"Model {earlier.manifest.model_id} read the label column {label!r} as a feature, so the scores "
+                f"would be too good. Train it again with data.exclude_columns={label}."
+            )
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,10 @@ class StartingPoint:
                 f"init_from needs a network, and {reference} is a table of vectors. "
                 "Use it as upstream_model_id, with data.feature_source=embedding."
             )
+        if model.trained.blueprint.request.algo_config.head == "none":
+            raise UserError(
+                f"{reference} was trained with algo_config.head=none, so its layers fit only its own labels."
+            )
         require_code_allowed(model.trained.blueprint.request, allow_code)
         return cls(model)
 
@@ -66,7 +82,9 @@ class StartingPoint:
             "algo_config.embedding_dim": earlier.algo_config.output_dim
         }
         inherited = {key: values[key] for key in ("model", *ENCODER_KEYS)}
-        for key, value in dotted_items(request.model_dump(exclude_unset=True, exclude_none=True)):
+        if earlier.algo_config.virtual_node and request.traits.kind == "graph":
+            inherited["algo_config.virtual_node"] = True
+        for key, value in chosen_settings(request).items():
             if key in inherited and value != inherited[key]:
                 raise UserError(
                     f"{key} is {value!r}, but the encoder of init_from has {inherited[key]!r}. Remove the key."
@@ -76,12 +94,14 @@ class StartingPoint:
             raise UserError("The encoder of init_from has a vector for each node of one graph, which fits no other.")
         return inherited
 
-    def apply(self, assignment: Assignment) -> Assignment:
+    def apply(self, assignment: Assignment, notes: list[str]) -> Assignment:
         trained, dataset = self.model.trained, assignment.dataset
         inputs = trained.blueprint.preprocessing
         assert inputs is not None
         # These raise if the data lacks a feature that the encoder reads.
         inputs.node_features(dataset), inputs.edge_features(dataset)
+        if unread := dataset.nodes.features.keys() - {encoder.name for encoder in inputs.nodes}:
+            notes.append(f"The encoder of init_from does not read the features {listing(sorted(unread))}.")
         weights = {name: tensor for name, tensor in trained.weights.items() if name.startswith("encoder.")}
         if _TABLE in weights:
             rows = torch.from_numpy(positions_of(dataset.node_names, trained.node_names))

@@ -111,7 +111,14 @@ class Training:
             prepared.assignment, final.tensors["best"], None if outputs is None else outputs.numpy()
         )
         with run.logged_model(request, identity) as model_id:
-            manifest = Manifest(model_id=model_id, run_id=run.run_id, data=identity, blueprint=trained.blueprint)
+            manifest = Manifest(
+                model_id=model_id,
+                run_id=run.run_id,
+                data=identity,
+                blueprint=trained.blueprint,
+                reading=loaded.entry.reading,
+                seen_columns=prepared.seen_columns,
+            )
             model = SavedModel(manifest, trained, prepared.split, prepared.seen, prepared.input_vectors)
             # The reported figures come from the Predictor, so they are those of the model that is served.
             device = choose_device("cpu" if request.algo_config.device == "cpu" else "auto")

@@ -17,6 +17,7 @@ from edgewise.request.schema import DataConfig
 
 _SOURCE_NAME = re.compile(r"(?i)^(source|src|from|head|start|sender|u)([\W_]?(id|node|account|user))?$")
 _TARGET_NAME = re.compile(r"(?i)^(target|dst|dest|destination|to|tail|end|receiver|v)([\W_]?(id|node|account|user))?$")
+_POSITION = re.compile(r"-?\d+(,-?\d+)*")
 _ID_SUFFIX = re.compile(r"(?i)[\W_]?id$")
 _ROLE = re.compile(r"(?i)sour|src|from|targ|dst|dest|^to|\d|[\W_][ab]$|send|receiv")
 
@@ -41,7 +42,17 @@ def read(config: DataConfig, notes: list[str]) -> Dataset:
         node_sets[kind] = read_nodes(node_tables.get(kind), coded.dictionary, config, notes)
         positions.append(positions_of(coded.dictionary, node_sets[kind].ids)[coded.indices.to_numpy()])
     endpoints = np.concatenate(positions).reshape(2, -1)
-    return Dataset(node_sets, {EDGE: _read_edges(edge_table, end_names, endpoints, bipartite, config, notes)})
+    edge_options = _without_positions(config) if node_tables else config
+    return Dataset(node_sets, {EDGE: _read_edges(edge_table, end_names, endpoints, bipartite, edge_options, notes)})
+
+
+def _without_positions(config: DataConfig) -> DataConfig:
+    """Where an option could be about either table, a position counts in the node table."""
+    update: dict[str, object] = {"split_column": None} if _POSITION.fullmatch(config.split_column or "") else {}
+    for option in ("feature_columns", "exclude_columns"):
+        if (names := getattr(config, option)) is not None:
+            update[option] = tuple(name for name in names if not _POSITION.fullmatch(name))
+    return config.model_copy(update=update)
 
 
 def _is_bipartite(end_names: list[str], config: DataConfig) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edgewise.data.cell_values import is_filled
+from edgewise.data.cell_values import is_filled, matches
 from edgewise.data.dataset import Columns, NodeSet, Part, items_table, positions_of
 from edgewise.data.readers import column_roles as roles
 from edgewise.data.readers.text_table import TextTable
@@ -21,6 +21,8 @@ def read_nodes(table: TextTable | None, endpoints: pa.Array, config: DataConfig,
     table, labels = _one_row_a_node(table, id_name, label_names, config, notes)
     ids, split = table.columns[id_name], roles.split_column(table, config, notes)
     free = [name for name in table.columns if name not in (id_name, split, *label_names)]
+    if taken := {table.find(name) for name in table.split_names(config.feature_columns or ())} - {None, *free}:
+        raise UserError(f"data.feature_columns names {listing(taken)}, which is the id, the split or a label.")
     features = roles.read_features(table, free, config, notes)
     parts = roles.read_parts(table, split)
 
@@ -91,6 +93,13 @@ def _id_column(table: TextTable, endpoints: pa.Array, config: DataConfig, notes:
     return best
 
 
+def _as_lists(cells: pa.Array) -> pa.Array:
+    """`[a, b]`, with or without quotes, as JSON and Python print them."""
+    texts = cells.to_pylist()
+    rows = (text and [label.strip(" '\"") for label in text[1:-1].split(",") if label.strip()] for text in texts)
+    return pa.array(rows, pa.list_(pa.large_string()))
+
+
 def _one_row_a_node(
     table: TextTable, id_name: str, label_names: list[str], config: DataConfig, notes: list[str]
 ) -> tuple[TextTable, Columns]:
@@ -98,6 +107,9 @@ def _one_row_a_node(
     blank = np.flatnonzero(~is_filled(table.columns[id_name]))
     table = roles.skip_rows(table, dict.fromkeys(blank, "the id is blank"), config, notes)
     ids, labels = table.columns[id_name], roles.read_labels(table, label_names, config)
+    if len(labels) == 1 and matches(labels[label_names[0]].drop_null(), r"^\[.*\]$").all():
+        notes.append(f"The cells of {label_names[0]!r} are lists, so a node can have several labels.")
+        labels = {name: _as_lists(cells) for name, cells in labels.items()}
     firsts = positions_of(ids, ids)
     repeats = np.flatnonzero(firsts != np.arange(table.count))
     if not repeats.size:
@@ -109,13 +121,15 @@ def _one_row_a_node(
         codes = positions_of(cells, cells)
         if not (conflicts := repeats[codes[repeats] != codes[firsts[repeats]]]).size:
             continue
-        if [name] != label_names:
+        if [name] != label_names or pa.types.is_list(labels[name].type):
             row = conflicts[0]
             raise UserError(f"{table.place(row)}: node {ids[row].as_py()!r} appears again with another {name!r}.")
-        rows = np.flatnonzero(is_filled(labels[name]))
+        distinct = np.unique(node_of * table.count + codes, return_index=True)[1]
+        rows = distinct[is_filled(labels[name])[distinct]]
         offsets, order = group_by(node_of[rows].astype(np.int32), len(kept))
         unlabelled = pa.array(np.diff(offsets) == 0)
         merged[name] = pa.ListArray.from_arrays(offsets, labels[name].take(rows[order]), mask=unlabelled)
-        note = f"Ids repeat with different values of {name!r}, so a node can have several labels."
+        if np.diff(offsets).max() > 1:
+            note = f"Ids repeat with different values of {name!r}, so a node can have several labels."
     notes.append(note)
     return table.take(kept), merged

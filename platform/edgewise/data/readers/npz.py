@@ -38,16 +38,19 @@ def read(config: DataConfig, notes: list[str]) -> Dataset:
         nodes = items_table(
             id=numbered_ids(count),
             features={} if features is None else {"matrix": matrix_column(features)},
-            labels={} if labels is None else _labels(labels.reshape(count, -1)),
+            labels={} if labels is None else _labels(labels.reshape(count, -1), notes),
             parts=_parts({part: mask for part, mask in masks.items() if mask is not None}, count),
         )
     return Dataset.of(NodeSet(nodes), edges)
 
 
-def _labels(values: np.ndarray) -> Columns:
+def _labels(values: np.ndarray, notes: list[str]) -> Columns:
     """One-hot rows are classes, and a row of zeros has none."""
     if values.shape[1] > 1 and np.isin(values, (0, 1)).all() and values.sum(axis=1).max() == 1:
         return {"label": pa.array(values.argmax(axis=1), mask=~values.any(axis=1))}
+    if values.dtype.kind == "i" and values.min() == -1 and (values == 0).any():
+        notes.append(f"{(values == -1).sum():,} labels are -1, which is taken to mean unlabelled.")
+        values = np.where(values == -1, np.nan, values)
     return label_columns(values)
 
 

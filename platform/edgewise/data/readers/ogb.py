@@ -33,8 +33,6 @@ def _read(raw: Path, config: DataConfig, notes: list[str]) -> Dataset:
     facts = _catalogue_entry(root.name)
     metric = facts.get("eval metric", "").replace("rocauc", "auc").replace("@", "_at_") or None
     directed = facts.get("add_inverse_edge") == "False" if config.directed is None else config.directed
-    if directed and config.directed is None:
-        notes.append("OGB lists this graph as directed. Set data.directed=false to pass messages both ways.")
     node_counts = read_numbers(raw / "num-node-list.csv.gz")[:, 0]
     edge_counts = read_numbers(raw / "num-edge-list.csv.gz")[:, 0]
     # Each graph numbers its nodes from 0.
@@ -46,6 +44,8 @@ def _read(raw: Path, config: DataConfig, notes: list[str]) -> Dataset:
         count = int(node_counts[0])
         node_set = NodeSet(items_table(id=numbered_ids(count), features=node_features))
         return Dataset({NODE: node_set}, read_link_split(link_split.parent, ends, count, directed), metric=metric)
+    if directed and config.directed is None:
+        notes.append("OGB lists this graph as directed. Set data.directed=false to pass messages both ways.")
     edges = build_edges(ends[0], ends[1], directed=directed, features=edge_features)
 
     if is_set:

@@ -8,6 +8,7 @@ from edgewise.data.assembly import build_edges, require_nodes
 from edgewise.data.dataset import EDGE, EdgeSet, Part, items_table
 from edgewise.data.negatives import STORED_NEGATIVES
 from edgewise.data.readers.safe_pickle import load_torch_file
+from edgewise.errors import UserError
 
 
 def read_link_split(folder: Path, training: np.ndarray, node_count: int, directed: bool) -> dict[str, EdgeSet]:
@@ -18,7 +19,8 @@ def read_link_split(folder: Path, training: np.ndarray, node_count: int, directe
         if "edge" in arrays:
             positives, negatives = arrays["edge"].T, arrays["edge_neg"].T
         else:
-            # Each source has negatives of its own.
+            if not directed:
+                raise UserError(f"{folder} gives each source its own negatives, so it needs data.directed=true.")
             sources, wrong = arrays["source_node"], arrays["target_node_neg"]
             positives = np.stack([sources, arrays["target_node"]])
             negatives = np.stack([np.repeat(sources, wrong.shape[1]), wrong.ravel()])

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from edgewise.data.cell_values import blank_out, is_filled, is_number
-from edgewise.errors import UserError, listing, suggestion
+from edgewise.errors import MissingColumnError, UserError, listing, suggestion
 
 DELIMITERS = "\t;,|"
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|$)")
@@ -88,7 +88,8 @@ class TextTable:
 
     def require(self, wanted: str, option: str) -> str:
         if (name := self.find(wanted)) is None:
-            raise UserError(f"data.{option}: {self.path} has no column {wanted!r}. {suggestion(wanted, self.columns)}")
+            message = f"data.{option}: {self.path} has no column {wanted!r}. {suggestion(wanted, self.columns)}"
+            raise MissingColumnError(message, option)
         return name
 
     def require_all(self, wanted: tuple[str, ...], option: str) -> list[str]:

@@ -27,12 +27,7 @@ class CustomLayer(Backbone):
     def __init__(self, in_width: int, out_width: int, edge_width: int, config: AlgoConfig) -> None:
         super().__init__(in_width, out_width, edge_width, config)
         self.has_edges = edge_width > 0
-        try:
-            self.layer = self.stock(in_width, out_width, **({"edge_dim": edge_width} if self.has_edges else {}))
-        except TypeError as error:
-            raise UserError(
-                f"{self.stock.__name__} must be built as Class(in_channels, out_channels): {error}"
-            ) from None
+        self.layer = self.stock(in_width, out_width, **({"edge_dim": edge_width} if self.has_edges else {}))
         self.takes_weights = "edge_weight" in inspect.signature(self.layer.forward).parameters
 
     def forward(self, x: Tensor, hop: Hop) -> Tensor:

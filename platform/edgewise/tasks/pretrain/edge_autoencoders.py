@@ -59,6 +59,5 @@ class MaskGaeTask(EncoderPretraining):
         "train_config.lr": 0.002,
         "algo_config.hidden_dim": 128,
         "algo_config.edge_mask": 0.7,
-        "algo_config.activation": "elu",
     }
     batch_size = 4096

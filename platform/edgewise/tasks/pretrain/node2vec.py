@@ -1,5 +1,6 @@
 """node2vec (Grover and Leskovec, 2016): biased walks, and skip-gram over them."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -21,6 +22,7 @@ from edgewise.tasks.networks import require_single_graph
 from edgewise.tasks.pretrain.answers import EmbeddingAnswerer
 from edgewise.tasks.pretrain.base import PretrainingTask
 
+_DIVERGED = 100
 SMALLEST_THREADED_GRAPH = 5000
 """Below this many nodes, threads would mostly fight over the same rows."""
 
@@ -50,7 +52,7 @@ class SkipGram(SelfUpdatingObjective):
     def run_epoch(self, epoch: int, shard: Shard, add_up: Callable[[Tensor], None]) -> float:
         node_count, key = len(self.contexts), random_key(self.config.seed, "walks", epoch)
         walk_ids = permutation(key, node_count * self.algo.walks_per_node)
-        size = self.algo.batch_size or max(node_count // 2, 256)
+        size = self.algo.batch_size or self.config.batch_size or max(node_count // 2, 256)
         is_threaded = node_count >= SMALLEST_THREADED_GRAPH and not self.config.deterministic
         threads = torch.get_num_threads() if is_threaded else 1
         tables, totals = (self.network.vectors, self.contexts), torch.zeros(2, dtype=torch.float64)
@@ -64,6 +66,9 @@ class SkipGram(SelfUpdatingObjective):
                 for table, old in zip(tables, before, strict=False):
                     _average_changes(table, old, add_up)
         add_up(totals)
+        # The loss is read from a bounded table, so it stays finite even when the vectors blow up.
+        if not self.network.vectors.abs().max() < _DIVERGED:
+            return math.nan
         return float(totals[0] / totals[1].clamp(min=1)) / shard.size
 
     def _train(self, walk_ids: np.ndarray, key: int, rate: float) -> tuple[float, int]:
@@ -100,7 +105,12 @@ class Node2VecTask(PretrainingTask):
 
     def blueprint(self, dataset: Dataset, split: Split, request: Request, notes: list[str]) -> Blueprint:
         require_single_graph(dataset, request)
-        return Blueprint(request=request, node_count=dataset.node_count, directed=dataset.edges.directed)
+        return Blueprint(
+            request=request,
+            node_count=dataset.node_count,
+            directed=dataset.edges.directed,
+            bipartite=dataset.is_bipartite,
+        )
 
     def objective(self, assignment: Assignment, device: torch.device) -> Objective:
         return SkipGram(assignment)

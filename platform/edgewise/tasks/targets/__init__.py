@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import Field
 
 from edgewise.data.dataset import Columns
@@ -20,7 +21,8 @@ Targets = Annotated[Classes | Flags | LabelSets | Quantities, Field(discriminato
 def fit_targets(training: Columns, visible: Columns, request: Request, notes: list[str]) -> Targets:
     """`visible` adds the validation labels to the training ones. Test labels are in neither."""
     for column, labels in visible.items():
-        if pa.types.is_list(labels.type):
+        # Whether items have several labels is a choice too, so it rests on the visible ones.
+        if pa.types.is_list(labels.type) and (pc.max(pc.list_value_length(labels)).as_py() or 0) > 1:
             if request.traits.labels == "numbers":
                 raise UserError(f"Regression needs one number a node, but some have several values of {column!r}.")
             return LabelSets.of(column, labels)

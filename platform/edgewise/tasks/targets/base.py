@@ -1,6 +1,6 @@
 import re
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,6 @@ UNKNOWN_CLASS = -1
 class BaseTargets(Schema, ABC):
     """`truth` is labels as float64, [items, columns], with NaN for a gap. `outputs` is the network's."""
 
-    metric_names: ClassVar[tuple[str, ...]]
     columns: list[str]
 
     @property
@@ -41,6 +40,10 @@ class BaseTargets(Schema, ABC):
         """From validation rows. None where the usual rule serves."""
         return None
 
+    @property
+    @abstractmethod
+    def metric_names(self) -> tuple[str, ...]: ...
+
     @abstractmethod
     def default_metric(self, of_nodes: bool) -> str: ...
 
@@ -59,14 +62,26 @@ class BaseTargets(Schema, ABC):
     def evaluate(self, outputs: np.ndarray, truth: np.ndarray, threshold: float | None = None) -> Evaluation:
         """Every row has at least one label."""
 
+    def evaluate_labels(self, outputs: np.ndarray, labels: Columns, threshold: float | None) -> Evaluation:
+        """For held-out labels, which may hold some that training never met."""
+        return self.evaluate(outputs, self.truth(labels), threshold)
+
     @abstractmethod
     def rows(self, outputs: np.ndarray, labels: Columns, config: InferConfig, of_nodes: bool) -> list[dict[str, Any]]:
         """`labels` is empty where they are unknown."""
 
 
+def one_each(labels: pa.Array) -> pa.Array:
+    """Of a column of lists, each item's first label."""
+    if not pa.types.is_list(labels.type):
+        return labels
+    offsets = labels.offsets.to_numpy()
+    return labels.values.take(pa.array(offsets[:-1], mask=np.diff(offsets) == 0))
+
+
 def as_class_text(labels: pa.Array) -> pa.Array:
     """One spelling for a class, so that the 1.0 of a column with gaps is the 1 of a column without."""
-    text = pc.replace_substring_regex(labels.cast(pa.large_string()), r"^(-?\d+)[.,]0*$", r"\1")
+    text = pc.replace_substring_regex(one_each(labels).cast(pa.large_string()), r"^(-?\d+)[.,]0*$", r"\1")
     return pc.if_else(pc.match_substring_regex(text, "^(?i:true|false)$"), pc.utf8_lower(text), text)
 
 
@@ -77,7 +92,7 @@ def class_names(labels: pa.Array) -> list[str]:
 
 def class_indices(labels: pa.Array, names: list[str]) -> np.ndarray:
     indices = positions_of(as_class_text(labels), pa.array(names, pa.large_string()))
-    return np.where(is_filled(labels), indices, np.nan)
+    return np.where(is_filled(one_each(labels)), indices, np.nan)
 
 
 def all_integers(names: list[str]) -> bool:

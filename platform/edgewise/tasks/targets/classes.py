@@ -18,7 +18,6 @@ _LARGEST_CONFUSION_MATRIX = 100
 class Classes(BaseTargets):
     """One column with three or more classes."""
 
-    metric_names = ("loss", "acc", "f1")
     kind: Literal["classes"] = "classes"
     names: list[str]
 
@@ -40,6 +39,10 @@ class Classes(BaseTargets):
     @property
     def class_count(self) -> int:
         return len(self.names)
+
+    @property
+    def metric_names(self) -> tuple[str, ...]:
+        return ("loss", "acc", "f1")
 
     def default_metric(self, of_nodes: bool) -> str:
         return "acc"

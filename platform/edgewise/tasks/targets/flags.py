@@ -26,7 +26,6 @@ _CONVENTIONS = (
 class Flags(BaseTargets):
     """One or more columns of two classes each, with a logit for each column."""
 
-    metric_names = ("loss", "auc", "ap", "acc", "f1", "micro_f1")
     kind: Literal["flags"] = "flags"
     names: list[list[str]]
     """The negative and the positive class of each column."""
@@ -42,6 +41,10 @@ class Flags(BaseTargets):
                 raise UserError(f"The label column {column!r} has only {listing(classes)} outside the test split.")
             pairs.append(_negative_first(column, classes, training[column], positive, notes))
         return cls(columns=list(names), names=pairs)
+
+    @property
+    def metric_names(self) -> tuple[str, ...]:
+        return ("loss", "auc", "ap", "acc", "f1", *["micro_f1"] * (self.width > 1))
 
     def default_metric(self, of_nodes: bool) -> str:
         return "micro_f1" if of_nodes and self.width > 1 else "auc"
@@ -59,7 +62,7 @@ class Flags(BaseTargets):
         return binary_cross_entropy_with_logits(outputs, targets, reduction="none")
 
     def evaluate(self, outputs: np.ndarray, truth: np.ndarray, threshold: float | None = None) -> Evaluation:
-        predicted, positive = _decide(metrics.sigmoid(outputs), threshold), truth == 1
+        predicted, positive = decide(metrics.sigmoid(outputs), threshold), truth == 1
         labelled, known = ~np.isnan(truth), truth >= 0
         overall = {"acc": float((predicted == truth)[labelled].mean())}
         if known.any():
@@ -84,7 +87,7 @@ class Flags(BaseTargets):
 
     def rows(self, outputs: np.ndarray, labels: Columns, config: InferConfig, of_nodes: bool) -> list[dict[str, Any]]:
         chances = metrics.sigmoid(outputs)
-        predicted = _decide(chances, config.threshold).astype(np.int64)
+        predicted = decide(chances, config.threshold).astype(np.int64)
         if self.width == 1:
             both = np.hstack([1 - chances, chances])
             return class_rows(both, predicted[:, 0], self.names[0], labels.get(self.columns[0]), config, of_nodes)
@@ -112,7 +115,7 @@ class Flags(BaseTargets):
         return {"tasks": tasks}
 
 
-def _decide(chances: np.ndarray, threshold: float | None) -> np.ndarray:
+def decide(chances: np.ndarray, threshold: float | None) -> np.ndarray:
     return chances >= (DEFAULT_THRESHOLD if threshold is None else threshold)
 
 

@@ -1,4 +1,4 @@
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -6,8 +6,10 @@ import pyarrow.compute as pc
 
 from edgewise.data.cell_values import is_filled
 from edgewise.data.dataset import Columns
+from edgewise.request.queries import InferConfig
+from edgewise.tasks.metrics import Evaluation, sigmoid
 from edgewise.tasks.targets.base import UNKNOWN_CLASS, class_indices, class_names
-from edgewise.tasks.targets.flags import Flags
+from edgewise.tasks.targets.flags import Flags, decide
 
 
 class LabelSets(Flags):
@@ -26,12 +28,40 @@ class LabelSets(Flags):
         return [self.source]
 
     def truth(self, labels: Columns) -> np.ndarray:
-        lists = labels[self.source]
-        if not pa.types.is_list(lists.type):
-            lists = pa.ListArray.from_arrays(np.arange(len(lists) + 1, dtype=np.int32), lists, mask=lists.is_null())
+        lists = self._lists(labels)
         items, flags = pc.list_parent_indices(lists).to_numpy(), class_indices(lists.values, self.columns)
         is_known = flags > UNKNOWN_CLASS
         truth = np.zeros((len(lists), self.width))
         truth[items[is_known], flags[is_known].astype(np.int64)] = 1
         truth[~is_filled(lists)] = np.nan
         return truth
+
+    def evaluate_labels(self, outputs: np.ndarray, labels: Columns, threshold: float | None) -> Evaluation:
+        scored, truth = super().evaluate_labels(outputs, labels, threshold), self.truth(labels) == 1
+        if not (missed := sum(map(len, self._unknown(labels)))):
+            return scored
+        predicted = decide(sigmoid(outputs), threshold)
+        micro_f1 = 2 * (predicted & truth).sum() / (predicted.sum() + truth.sum() + missed)
+        return Evaluation(scored.metrics | {"micro_f1": float(micro_f1)}, scored.details | {"unknown_labels": missed})
+
+    def rows(self, outputs: np.ndarray, labels: Columns, config: InferConfig, of_nodes: bool) -> list[dict[str, Any]]:
+        rows = super().rows(outputs, labels, config, of_nodes)
+        for row, unknown in zip(rows, self._unknown(labels) if labels else (), strict=False):
+            if unknown:
+                row |= {"true_labels": row["true_labels"] + unknown, "correct": False}
+        return rows
+
+    def _unknown(self, labels: Columns) -> list[list[str]]:
+        """Each item's labels that training never met."""
+        lists = self._lists(labels)
+        found: list[list[str]] = [[] for _ in range(len(lists))]
+        items, values = pc.list_parent_indices(lists).to_numpy(), lists.values
+        for position in np.flatnonzero(class_indices(values, self.columns) == UNKNOWN_CLASS):
+            found[items[position]].append(values[position].as_py())
+        return found
+
+    def _lists(self, labels: Columns) -> pa.Array:
+        column = labels[self.source]
+        if pa.types.is_list(column.type):
+            return column
+        return pa.ListArray.from_arrays(np.arange(len(column) + 1, dtype=np.int32), column, mask=column.is_null())

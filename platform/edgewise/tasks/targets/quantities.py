@@ -9,13 +9,12 @@ from edgewise.data.dataset import Columns
 from edgewise.errors import UserError
 from edgewise.request.queries import InferConfig
 from edgewise.tasks.metrics import Evaluation, mean_over_tasks, regression_metrics
-from edgewise.tasks.targets.base import BaseTargets
+from edgewise.tasks.targets.base import BaseTargets, one_each
 
 
 class Quantities(BaseTargets):
     """Numbers, learned in standard units and reported in their own."""
 
-    metric_names = ("loss", "rmse", "mae", "r2")
     kind: Literal["quantities"] = "quantities"
     means: list[float]
     scales: list[float]
@@ -27,6 +26,15 @@ class Quantities(BaseTargets):
             raise UserError(f"The label column {empty[0]!r} has no value in the training split.")
         means, scales = [numbers.mean() for numbers in values], [numbers.std() or 1 for numbers in values]
         return cls(columns=list(training), means=means, scales=scales)
+
+    @staticmethod
+    def require_numbers(labels: Columns) -> None:
+        for column, values in labels.items():
+            _numbers(column, values)
+
+    @property
+    def metric_names(self) -> tuple[str, ...]:
+        return ("loss", "rmse", "mae", "r2")
 
     def default_metric(self, of_nodes: bool) -> str:
         return "rmse"
@@ -69,6 +77,7 @@ class Quantities(BaseTargets):
 
 
 def _numbers(column: str, labels: pa.Array) -> np.ndarray:
+    labels = one_each(labels)
     numbers = parse_numbers(labels)
     if (wrong := np.flatnonzero(np.isnan(numbers) & is_filled(labels))).size:
         raise UserError(
