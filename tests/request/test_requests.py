@@ -113,8 +113,9 @@ def test_the_tables_of_names_and_code_agree():
 @pytest.mark.parametrize("job", sorted((ROOT / "jobs").glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_job_is_valid(job):
     settings = read_settings(job)
-    assert Path(settings["data.path"]).resolve().is_relative_to((ROOT / "data").resolve())
-    build_request(settings | {"data.path": str(ROOT)})
+    (source,) = settings.keys() & {"data.path", "data.edges"}
+    assert Path(settings[source]).resolve().is_relative_to((ROOT / "data").resolve())
+    build_request(settings | {source: str(ROOT)})
 
 
 def test_help_and_refusals_load_no_heavy_library():

@@ -81,7 +81,11 @@ def test_a_worker_without_a_label_has_zero_loss_and_still_steps(assays):
 
 
 def test_graphs_of_several_classes(assays):
-    options = {"data": {"label_columns": "size"}, "algo_config": {"readout": "sum"}, "train_config": {"lr": 0.01}}
+    options = {
+        "data": {"label_columns": "size"},
+        "algo_config": {"readout": "sum", "dropout": 0, "use_normalization": False},
+        "train_config": {"lr": 0.01},
+    }
     result = edgewise.train(assays, progress=False, **options)
     (row,) = edgewise.infer(result["model_id"], {"smiles": ["CC1CC1"]}, {"return_prob": True})["predictions"]
     assert result["metric"] == "acc" and result["metrics"]["test_acc"] > 0.7

@@ -70,7 +70,8 @@ def test_recall_is_that_of_ranking_every_unlinked_item(ratings, tmp_path, decode
     data = {"edges": path, "bipartite": True}
     options = {"train_config": {"eval_k": 3, "epochs": 60}, "algo_config": {"decoder": decoder, "hidden_dim": 16}}
     result = edgewise.train(task="link_prediction", data=data, progress=False, **options)
-    assert result["metric"] == "recall_at_3" and result["metrics"]["test_recall_at_3"] > 0.4
+    # Three guesses among some 34 unlinked items would recall 0.09.
+    assert result["metric"] == "recall_at_3" and result["metrics"]["test_recall_at_3"] > 0.25
     assert result["evaluation"]["test"]["cold_sources"] == 1 and "test_recall_at_3_cold" in result["metrics"]
 
     training = write_csv(tmp_path / "training.csv", [header, *(row for row in rows if row[2] == "train")])

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from edgewise.data.dataset import Dataset, Part
+from edgewise.data.features import has_sparse_features
 from edgewise.data.item_keys import pair_keys
 from edgewise.data.link_splits import in_training_graph, split_links, training_graph, visible_nodes
 from edgewise.data.splits import Split
@@ -48,6 +49,8 @@ class EncoderPretraining(PretrainingTask):
     build_objective: ClassVar[type[Objective]]
     settings: ClassVar[Settings]
     batch_size: ClassVar[int] = 1024
+    scales_rows: ClassVar[bool] = False
+    """Whether a bag of words does better with rows that sum to 1."""
 
     def recipe(self, dataset: Dataset, split: Split, request: Request) -> Settings:
         recipe = {"algo_config.dropout": 0} | self.settings
@@ -56,6 +59,8 @@ class EncoderPretraining(PretrainingTask):
             sampling = {"train_config.batch_size": self.batch_size, "train_config.fanout": DEFAULT_FANOUT}
             sizes = {"train_config.epochs": 5, "algo_config.hidden_dim": 128, "algo_config.feature_scaling": "standard"}
             return recipe | sampling | sizes
+        if self.scales_rows and has_sparse_features(dataset):
+            recipe["algo_config.feature_scaling"] = "row"
         if not dataset.nodes.features:
             recipe["algo_config.node_embedding_dim"] = 64
         return recipe | sampling_recipe(request, self.batch_size)

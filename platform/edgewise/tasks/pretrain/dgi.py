@@ -42,6 +42,7 @@ class Dgi(ViewObjective):
 
 class DgiTask(ContrastivePretraining):
     build_objective = Dgi
+    scales_rows = True
     settings = {
         "train_config.epochs": 300,
         "train_config.lr": 0.001,

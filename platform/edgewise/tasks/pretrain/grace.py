@@ -57,11 +57,11 @@ class GraceTask(ContrastivePretraining):
     build_objective = Grace
     settings = {
         "train_config.epochs": 200,
-        "train_config.lr": 5e-4,
+        "train_config.lr": 0.001,
         "train_config.weight_decay": 1e-5,
         "algo_config.hidden_dim": 256,
-        "algo_config.embedding_dim": 128,
+        "algo_config.temperature": 0.7,
         "algo_config.final_activation": True,
-        "algo_config.edge_mask": 0.3,
+        "algo_config.edge_mask": 0.4,
         "algo_config.feature_mask": 0.4,
     }
