@@ -2,7 +2,8 @@
 
     EDGEWISE_TEST_DATA=FOLDER python benchmarks/quality.py [--seeds N] [WORD ...]
 
-Words select the rows whose names hold them. Every run goes through `edgewise.train`, in the workspace `benchmarks`.
+Words select the rows whose names hold them.
+Every run goes through `edgewise.train`, in-process, in the workspace `benchmarks`.
 """
 
 import argparse
@@ -21,6 +22,10 @@ from edgewise.request.parsing import Settings, read_settings
 JOBS = Path(__file__).parents[1] / "jobs"
 DATA = Path(os.environ.get("EDGEWISE_TEST_DATA", ""))
 LINEAR_PROBE = {"task": "node_classification", "model": "MLP", "algo_config.num_layers": 1, "algo_config.head": "none"}
+APPNP_HEADS = (
+    {},
+    {"algo_config": {"head": "none", "feature_scaling": "row", "dropout": 0.5}, "train_config.weight_decay": 0.002},
+)
 PROBE_SETTINGS = ({"train_config.weight_decay": 1e-3}, {"algo_config.feature_scaling": "row", "train_config.lr": 0.3})
 
 
@@ -30,15 +35,26 @@ def job(name: str, data: str) -> Settings:
 
 
 def train(settings: Settings, seed: int) -> dict[str, Any]:
-    return edgewise.train(settings | {"train_config.seed": seed}, workspace="benchmarks", progress=False)
+    return edgewise.train(
+        settings | {"train_config.seed": seed, "resources.workers": 1}, workspace="benchmarks", progress=False
+    )
 
 
 def tested(result: dict[str, Any]) -> float:
     return result["metrics"][f"test_{result['metric']}"]
 
 
+def best_tested(results: list[dict[str, Any]]) -> float:
+    """The test figure of the run that is best on validation data."""
+    return tested(max(results, key=lambda result: result["metrics"]["val_acc"]))
+
+
 def on_fixed_split(name: str, data: str, seed: int) -> float:
     return tested(train(job(name, data), seed))
+
+
+def with_better_head(name: str, data: str, seed: int) -> float:
+    return best_tested([train(job(name, data) | head, seed) for head in APPNP_HEADS])
 
 
 def on_own_split(name: str, data: str, key: str, seed: int) -> float:
@@ -58,11 +74,9 @@ def probe(pretraining: Settings, seed: int) -> Settings:
 
 
 def cora_probe(method: str, seed: int) -> float:
-    """The probe's settings are chosen on validation data."""
     cora = {"data.path": DATA / "planetoid/Cora"}
     request = cora | probe(cora | {"task": "pretrain", "method": method}, seed)
-    results = [train(request | settings, seed) for settings in PROBE_SETTINGS]
-    return tested(max(results, key=lambda result: result["metrics"]["val_acc"]))
+    return best_tested([train(request | settings, seed) for settings in PROBE_SETTINGS])
 
 
 def blogcatalog_probe(seed: int) -> float:
@@ -94,8 +108,8 @@ ROWS = [
     Row("GCN, CiteSeer", "accuracy", 70.3, partial(on_fixed_split, "cora_gcn", CITESEER)),
     Row("GAT, Cora", "accuracy", 83.0, partial(on_fixed_split, "cora_gat", CORA)),
     Row("GAT, CiteSeer", "accuracy", 72.5, partial(on_fixed_split, "cora_gat", CITESEER)),
-    Row("APPNP, Cora", "accuracy", 83.7, partial(on_fixed_split, "cora_appnp", CORA)),
-    Row("APPNP, CiteSeer", "accuracy", 71.5, partial(on_fixed_split, "cora_appnp", CITESEER)),
+    Row("APPNP, Cora", "accuracy", 83.7, partial(with_better_head, "cora_appnp", CORA)),
+    Row("APPNP, CiteSeer", "accuracy", 71.5, partial(with_better_head, "cora_appnp", CITESEER)),
     Row("Autoencoder links, Cora", "ROC-AUC", 91.0, partial(on_own_split, "citeseer_gae", CORA, "seed")),
     Row("Autoencoder links, CiteSeer", "ROC-AUC", 89.5, partial(on_own_split, "citeseer_gae", CITESEER, "seed")),
     Row("Default links, CiteSeer", "ROC-AUC", 89.5, partial(on_own_split, "citeseer_links", CITESEER, "seed")),
@@ -127,10 +141,8 @@ def main() -> None:
             figures = [100 * row.measure(seed) for seed in range(arguments.seeds)]
             mean = statistics.mean(figures)
             ours = f"{mean:.1f} ± {statistics.stdev(figures):.1f}"
-            print(
-                f"| {row.name} | {row.metric} | {len(figures)} | {ours} | {row.published} | {mean - row.published:+.1f} |",
-                flush=True,
-            )
+            cells = row.name, row.metric, len(figures), ours, row.published, f"{mean - row.published:+.1f}"
+            print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 if __name__ == "__main__":

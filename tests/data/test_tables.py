@@ -48,6 +48,7 @@ def test_columns_take_their_roles(read):
         lambda text: text.replace("\n", "\r"),
         lambda text: "# made by an export\n\n" + text.replace("\n", "\n\n") + "  \n,\n",
         lambda text: text.replace("\n", ",,\n").rstrip(),
+        lambda text: "Export of May" + "," * text.partition("\n")[0].count(",") + "\n" + text,
         lambda text: text.replace("c,,", "c,NA,"),
         lambda text: "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in text.splitlines()),
     ],
@@ -114,6 +115,8 @@ def test_an_endpoint_outside_the_node_table_becomes_a_node(read):
         ({"nodes": NODES, "exclude_columns": "town"}, "no column 'town'"),
         ({"nodes": NODES, "split_column": "city"}, "line 2: the split column 'city' holds 'Köln'"),
         ({"nodes": 'id,x\na,"1,234"\nb,"2,345"\nc,1\nd,2'}, "line 2: '1,234' in column 'x' is not a plain number"),
+        ({"nodes": NODES.replace("4", "#DIV/0!")}, "line 5: '#DIV/0!' in column 'age'"),
+        ({"nodes": "key,size,size_\nid,width,height\na,1,2\nb,3,4\nc,5,6"}, "line 2 looks like a second header"),
         ({"smiles_column": "a"}, "no effect on node and edge tables"),
     ],
 )

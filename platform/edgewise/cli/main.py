@@ -1,6 +1,7 @@
 """The entry point: which commands there are, and how each kind of ending becomes an exit status."""
 
 import gc
+import io
 import json
 import os
 import signal
@@ -42,6 +43,8 @@ def main() -> NoReturn:
     # Importing torch and MLflow makes a million lasting objects, which the collector would scan again and again.
     gc.set_threshold(100_000)
     invocation = Invocation(as_json="--json" in sys.argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     if invocation.as_json:
         # Whatever a library or a child process prints must not land in the JSON.
         invocation.output = os.fdopen(os.dup(1), "w")

@@ -66,6 +66,11 @@ def training_result(result: Mapping[str, Any]) -> RenderableType:
         "model_id": result["model_id"],
         "run_id": result["run_id"],
     }
+    for part, details in result["evaluation"].items():
+        if "tasks_scored" in details:
+            facts[f"{part} tasks"] = (
+                f"{details['tasks_scored']:,} scored, {details['tasks_skipped']:,} skipped for having one class"
+            )
     if split["method"] == "none":
         del facts["split"]
     parts = [part for part in ("metric", "train", "val", "test") if any(part in row for row in rows)]

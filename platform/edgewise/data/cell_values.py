@@ -28,7 +28,7 @@ def is_number(cells: pa.Array) -> np.ndarray:
 
 def looks_numeric(cells: pa.Array) -> np.ndarray:
     """Also true of numbers in a spelling that `parse_numbers` may refuse."""
-    return matches(cells, r"^[+-]?[\d.,' \x{a0}\x{202f}]*\d([eE][+-]?\d+)?$")
+    return matches(cells, r"^[+-]?[\p{Nd}.,' \x{a0}\x{202f}]*\p{Nd}([eE][+-]?\d+)?$")
 
 
 def without_missing_spellings(cells: pa.Array) -> pa.Array:

@@ -6,7 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edgewise.data.cell_values import blank_out, is_filled, looks_numeric, parse_numbers, without_missing_spellings
+from edgewise.data.cell_values import (
+    blank_out,
+    is_filled,
+    looks_numeric,
+    matches,
+    parse_numbers,
+    without_missing_spellings,
+)
 from edgewise.data.dataset import Columns, Part, positions_of
 from edgewise.data.readers.text_table import TextTable
 from edgewise.errors import UserError, listing
@@ -82,9 +89,7 @@ def read_features(table: TextTable, free: list[str], config: DataConfig, notes: 
         cells = _with_gaps(table, name, config)
         values = cells.drop_null()
         distinct = values.unique()
-        is_numeric = looks_numeric(values).sum() >= 0.9 * len(values) and (
-            len(distinct) > _FEW_VALUES or looks_numeric(distinct).all()
-        )
+        is_numeric = _is_meant_as_numbers(values, distinct)
         is_varied = 2 * len(distinct) > len(values) and (len(distinct) > _FEW_VALUES or len(distinct) == len(values))
         if name not in chosen and is_varied and (not is_numeric or (table.has_header and _ID_NAME.search(name))):
             identifiers.append(name)
@@ -97,6 +102,15 @@ def read_features(table: TextTable, free: list[str], config: DataConfig, notes: 
     if identifiers:
         notes.append(f"Left out of {table.path.name}, as identifiers or free text: {listing(identifiers)}.")
     return features
+
+
+def _is_meant_as_numbers(values: pa.Array, distinct: pa.Array) -> bool:
+    """True despite a few words among them, so that those are reported. Codes such as 1, 2 and X are categories."""
+    numeric = looks_numeric(values)
+    if looks_numeric(distinct).all():
+        return True
+    has_decimals = matches(distinct, r"^[+-]?\d*[.,]\d+$").any()
+    return bool(numeric.mean() > 0.5 if has_decimals else numeric.mean() >= 0.9 and len(distinct) > _FEW_VALUES)
 
 
 def _with_gaps(table: TextTable, name: str, config: DataConfig) -> pa.Array:

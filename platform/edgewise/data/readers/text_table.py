@@ -13,12 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from edgewise.data.cell_values import blank_out, is_filled, is_number
+from edgewise.data.cell_values import blank_out, is_filled, is_number, looks_numeric, without_missing_spellings
 from edgewise.errors import MissingColumnError, UserError, listing, suggestion
 
 DELIMITERS = "\t;,|"
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|$)")
 _HEADER_SAMPLE = 5000
+_MOST_TITLE_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,9 @@ def read_text_table(path: Path, header: bool | None, notes: list[str]) -> TextTa
     filled = np.flatnonzero(np.any([is_filled(cells) for cells in columns], axis=0))
     if len(filled) < len(columns[0]):
         columns = [cells.take(filled) for cells in columns]
+    if titles := _title_rows(columns):
+        notes.append(f"Skipped the title {columns[0][0].as_py()!r:.60} at the top of {path.name}.")
+        columns, filled = [cells[titles:] for cells in columns], filled[titles:]
     is_guess, header = header is None, _starts_with_names(columns) if header is None else header
     if is_guess and not header:
         notes.append(f"{path.name} seems to have no header row, so its columns go by position.")
@@ -120,7 +124,10 @@ def read_text_table(path: Path, header: bool | None, notes: list[str]) -> TextTa
         raise UserError(f"{path} has a header but no rows. If that line is data, set data.header=false.")
     # A spreadsheet exports trailing separators as columns without a name or a value.
     kept = {name: cells[header:] for name, cells in zip(names, columns, strict=True) if cells.null_count < len(cells)}
-    return TextTable(source, kept, header, np.arange(header, len(filled)))
+    table = TextTable(source, kept, header, titles + np.arange(header, len(filled)))
+    if header and _words_above_numbers(list(kept.values())) > 1:
+        raise UserError(f"{table.place(0)} looks like a second header row. Keep one row of column names.")
+    return table
 
 
 def _open(path: Path) -> Source:
@@ -171,12 +178,23 @@ def _read_cells(source: Source) -> list[pa.Array]:
     return [blank_out(cells, pc.equal(cells, "")) for cells in trimmed]
 
 
+def _title_rows(columns: list[pa.Array]) -> int:
+    """A spreadsheet pads a title with separators, so it is a row with only its first cell filled."""
+    rest = np.any([is_filled(cells[:_MOST_TITLE_ROWS]) for cells in columns[1:]], axis=0)
+    return int(rest.argmax()) if len(columns) > 1 and columns[1].null_count < len(columns[1]) / 2 else 0
+
+
+def _words_above_numbers(columns: list[pa.Array]) -> int:
+    """How many columns start with a word and go on with numbers."""
+    tops = (without_missing_spellings(cells[:_HEADER_SAMPLE]) for cells in columns)
+    numeric = (looks_numeric(top.drop_null()) for top in tops if len(top) and top[0].is_valid)
+    return sum(len(flags) > 1 and not flags[0] and bool(flags[1:].all()) for flags in numeric)
+
+
 def _starts_with_names(columns: list[pa.Array]) -> bool:
     """A word above numbers is a name. Otherwise the row is data if it holds a number, or a cell that recurs."""
+    if _words_above_numbers(columns):
+        return True
     heads = pa.concat_arrays([cells[:1] for cells in columns])
-    for head_is_word, cells in zip(is_filled(heads) & ~is_number(heads), columns, strict=True):
-        below = cells[1:_HEADER_SAMPLE].drop_null()
-        if head_is_word and len(below) and is_number(below).all() and cells[0].as_py().lower() not in ("na", "nan"):
-            return True
     recurs = any(pc.any(pc.is_in(cells[1:], value_set=heads.drop_null())).as_py() for cells in columns)
     return not (recurs or is_number(heads).any())
