@@ -36,7 +36,7 @@ METHOD_TRAITS = {
         "embedding", "GCN", options=("edge_mask", "feature_mask", "temperature", "contrast_size")
     ),
     "graph_contrastive_learning": TaskTraits("embedding", "GCN", options=("contrast_size",)),
-    "mask_autoencoding": TaskTraits("embedding", "GAT", options=("feature_mask",)),
+    "mask_autoencoding": TaskTraits("embedding", "GCN", options=("feature_mask",)),
     "graph_mask_autoencoding": TaskTraits("embedding", "GCN", options=("edge_mask",)),
 }
 

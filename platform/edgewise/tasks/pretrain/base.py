@@ -53,7 +53,11 @@ class EncoderPretraining(PretrainingTask):
     """Whether a bag of words does better with rows that sum to 1."""
 
     def recipe(self, dataset: Dataset, split: Split, request: Request) -> Settings:
-        recipe = {"algo_config.dropout": 0} | self.settings
+        recipe: Settings = {"algo_config.dropout": 0} | self.settings
+        if "dropout" in request.algo_config.model_fields_set:
+            recipe["algo_config.input_dropout"] = min(
+                recipe.get("algo_config.input_dropout", 0), request.algo_config.dropout
+            )
         if dataset.graphs:
             # Many small graphs make a large one, of which a few passes are enough.
             sampling = {"train_config.batch_size": self.batch_size, "train_config.fanout": DEFAULT_FANOUT}

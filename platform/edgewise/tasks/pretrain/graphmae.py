@@ -100,13 +100,13 @@ class GraphMae(ViewObjective):
 class GraphMaeTask(EncoderPretraining):
     build_objective = GraphMae
     settings = {
-        "train_config.epochs": 300,
+        "train_config.epochs": 400,
         "train_config.lr": 0.001,
         "train_config.weight_decay": 2e-4,
         "train_config.scheduler": "cosine",
         "algo_config.hidden_dim": 512,
-        "algo_config.gat_heads": 4,
+        "algo_config.input_dropout": 0.2,
         "algo_config.activation": "prelu",
         "algo_config.final_activation": True,
-        "algo_config.feature_mask": 0.5,
+        "algo_config.feature_mask": 0.6,
     }
