@@ -102,3 +102,25 @@ def test_similar_nodes_are_mostly_of_the_same_group(models):
 def test_a_bad_query_is_named(models, kind, query, config, message):
     with pytest.raises(UserError, match=message):
         models[kind].infer(query, config)
+
+
+@pytest.mark.parametrize(
+    ("kind", "query"),
+    [
+        *[(kind, {"nodes": []}) for kind in ("node", "embedding")],
+        ("link", {"edges": []}),
+        ("link", {"source_node": "n0", "candidate_nodes": []}),
+        *[("graph", {key: []}) for key in ("smiles", "graph_indices", "graphs")],
+    ],
+)
+def test_an_empty_list_gets_no_rows(models, kind, query):
+    assert models[kind].infer(query)["count"] == 0
+
+
+@pytest.mark.parametrize("task", ["node_classification", "link_prediction", "graph_regression"])
+def test_a_run_without_a_test_share_reports_no_test_figure(requests, task):
+    config = {"epochs": 2, "split": {"method": "random", "train": 0.8, "val": 0.2}}
+    result = edgewise.train(requests[task], train_config=config, progress=False)
+    assert {name.partition("_")[0] for name in result["metrics"]} == {"train", "val"}
+    assert edgewise.infer(result["model_id"], {"split": "test"})["predictions"] == []
+    assert edgewise.infer(result["model_id"], {"split": "train"}, {"result_limit": 0})["truncated"]

@@ -120,7 +120,7 @@ def test_a_failure_while_publishing_leaves_no_model(store, requests, monkeypatch
     def full_disk(model, folder):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr("edgewise.workflows.train.write_model", full_disk)
+    monkeypatch.setattr("edgewise.workflows.publishing.write_model", full_disk)
     experiments = [store.experiment.experiment_id]
     before = len(store.client.search_logged_models(experiments, max_results=1000))
     with pytest.raises(OSError, match="No space"):

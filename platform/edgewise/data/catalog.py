@@ -72,7 +72,7 @@ class Catalog:
                 entry = self._register(dataset, cached["fingerprint"], name or reader.name(config), config)
                 return Loaded(dataset, entry, cached["notes"])
         notes: list[str] = []
-        loaded = self.add(reader.read(config, notes), name or reader.name(config), config, notes)
+        loaded = self._add(reader.read(config, notes), name or reader.name(config), config, notes)
         with atomic_file(record) as draft:
             draft.write_text(json.dumps({"fingerprint": loaded.entry.fingerprint, "notes": notes}))
         return loaded
@@ -94,7 +94,7 @@ class Catalog:
                 if error.option not in _DISPENSABLE or inherited.pop(error.option, None) is None:
                     raise
 
-    def add(self, dataset: Dataset, name: str, config: DataConfig, notes: list[str]) -> Loaded:
+    def _add(self, dataset: Dataset, name: str, config: DataConfig, notes: list[str]) -> Loaded:
         content = fingerprint(dataset)
         if not (folder := self.workspace.dataset_folder(content)).exists():
             write_dataset(dataset, folder)

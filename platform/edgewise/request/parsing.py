@@ -81,6 +81,9 @@ def settings_of(values: Mapping[str, Any], base: Path = Path()) -> Settings:
     for key in (f"data.{name}" for name in FILE_KEYS):
         if isinstance(value := settings.get(key), str | os.PathLike) and "://" not in str(value):
             settings[key] = str((base / Path(value).expanduser()).absolute())
+    for key in ("upstream_model_id", "init_from"):
+        if isinstance(value := settings.get(key), str | os.PathLike) and (base / value).is_dir():
+            settings[key] = str((base / value).absolute())
     return settings
 
 
