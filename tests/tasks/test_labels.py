@@ -42,11 +42,11 @@ def test_a_label_that_only_test_nodes_have_changes_no_weight(memberships, tmp_pa
 
 @pytest.fixture
 def assays(molecules, tmp_path):
-    rows = [["smiles", "nitrogen", "oxygen", "never", "size", "split"]]
-    for index, (smiles, nitrogen, length, part) in enumerate(read_csv(molecules["path"])[1:]):
+    rows = [["smiles", "nitrogen", "oxygen", "never", "element", "split"]]
+    for index, (smiles, nitrogen, _, part) in enumerate(read_csv(molecules["path"])[1:]):
         oxygen = "" if index % 3 == 0 else float("o" in smiles.lower())
         flags = ["", "", ""] if index % 5 == 0 else [nitrogen, oxygen, 0]
-        rows.append([smiles, *flags, ["small", "medium", "large"][(int(length) > 6) + (int(length) > 8)], part])
+        rows.append([smiles, *flags, next((atom for atom in "NO" if atom in smiles.upper()), "neither"), part])
     return {
         "task": "graph_classification",
         "data": {"path": write_csv(tmp_path / "assays.csv", rows)},
@@ -82,14 +82,14 @@ def test_a_worker_without_a_label_has_zero_loss_and_still_steps(assays):
 
 def test_graphs_of_several_classes(assays):
     options = {
-        "data": {"label_columns": "size"},
-        "algo_config": {"readout": "sum", "dropout": 0, "use_normalization": False},
+        "data": {"label_columns": "element"},
+        "algo_config": {"readout": "max"},
         "train_config": {"lr": 0.01},
     }
     result = edgewise.train(assays, progress=False, **options)
-    (row,) = edgewise.infer(result["model_id"], {"smiles": ["CC1CC1"]}, {"return_prob": True})["predictions"]
-    assert result["metric"] == "acc" and result["metrics"]["test_acc"] > 0.7
-    assert row["predicted_label"] == "small" and row["probability"] == max(row["probabilities"].values())
+    (row,) = edgewise.infer(result["model_id"], {"smiles": ["OCC1CC1"]}, {"return_prob": True})["predictions"]
+    assert result["metric"] == "acc" and result["metrics"]["test_acc"] > 0.85
+    assert row["predicted_label"] == "O" and row["probability"] == max(row["probabilities"].values())
 
 
 def test_a_graph_given_as_lists_scores_as_its_smiles_does(results):

@@ -72,11 +72,13 @@ def test_recall_is_that_of_ranking_every_unlinked_item(ratings, tmp_path, decode
     result = edgewise.train(task="link_prediction", data=data, progress=False, **options)
     # Three guesses among some 34 unlinked items would recall 0.09.
     assert result["metric"] == "recall_at_3" and result["metrics"]["test_recall_at_3"] > 0.25
-    assert result["evaluation"]["test"]["cold_sources"] == 1 and "test_recall_at_3_cold" in result["metrics"]
+    users = {part: {row[0] for row in rows if row[2] == part} for part in ("train", "test")}
+    assert result["evaluation"]["test"]["cold_sources"] == len(users["test"] - users["train"]) > 0
+    assert "test_recall_at_3_cold" in result["metrics"]
 
     training = write_csv(tmp_path / "training.csv", [header, *(row for row in rows if row[2] == "train")])
     model, recalls = edgewise.load_model(result["model_id"], data=data | {"edges": training}), []
-    for user in range(60):
+    for user in users["train"]:
         items = {part: {str(row[1]) for row in rows if (row[0], row[2]) == (user, part)} for part in ("val", "test")}
         ranked = model.infer({"source_node": user, "topk": 40}, {"allow_version_mismatch": True})["predictions"]
         best = [row["target"] for row in ranked if row["target"] not in items["val"]][:3]
