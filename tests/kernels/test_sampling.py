@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from edgewise.data.adjacency import Adjacency
 from edgewise.data.walker import Walker
+from edgewise.kernels.indexing import distinct, is_among
 from edgewise.kernels.sampling import common_entries, sample_entries, sample_non_entries
 from edgewise.request.schema import AlgoConfig
 from tests.helpers import graph
@@ -64,3 +65,10 @@ def test_steps_follow_the_bias_of_node2vec(p, q, weights):
     thirds = walks[walks[:, 1] == 1, 2]
     expected = np.array([1 / p, 0, 1, 1 / q]) * (1 if weights is None else np.array([1, 0, 2, 3]))
     np.testing.assert_allclose(np.bincount(thirds, minlength=4) / len(thirds), expected / expected.sum(), atol=0.015)
+
+
+@given(st.lists(st.integers(0, 9)), st.lists(st.integers(0, 9)))
+def test_set_operations_are_numpys(values, others):
+    values, others = np.array(values, np.uint64), np.array(others, np.uint64)
+    assert np.array_equal(distinct(values), np.unique(values))
+    assert np.array_equal(is_among(values, others), np.isin(values, others))

@@ -10,6 +10,7 @@ from edgewise.data.item_keys import pair_keys
 from edgewise.data.negatives import SELECTION, draw_negatives, stored_negatives
 from edgewise.data.splits import Split, capped, split_items
 from edgewise.errors import UserError
+from edgewise.kernels.indexing import distinct, is_among
 from edgewise.request.schema import DataConfig, SplitConfig
 
 LINK_SHARES = (0.85, 0.05, 0.10)
@@ -23,7 +24,7 @@ def split_links(dataset: Dataset, config: SplitConfig, data: DataConfig) -> Spli
     keys = pair_keys(dataset)
     # A self-loop is never a target, and carries no message.
     is_loop = dataset.endpoints[0] == dataset.endpoints[1]
-    is_target = ~is_loop & (data.target_edges is None or np.isin(keys, _target_keys(dataset, data.target_edges)))
+    is_target = ~is_loop & (data.target_edges is None or is_among(keys, _target_keys(dataset, data.target_edges)))
     split = split_items(dataset.edges, config, "random", lambda: keys, LINK_SHARES, eligible=is_target)
     parts, notes = capped(split.parts, data.sample, config.seed, lambda: keys), list(split.notes)
     bystanders = ~is_target & ~is_loop
@@ -32,9 +33,9 @@ def split_links(dataset: Dataset, config: SplitConfig, data: DataConfig) -> Spli
     parts[bystanders | ((split.parts == Part.TRAIN) & (parts == Part.NONE))] = Part.CONTEXT
     if data.repeats == "first":
         for part, earlier in ((Part.VAL, _IN_TRAINING_GRAPH), (Part.TEST, _BEFORE_TEST)):
-            repeated = (parts == part) & np.isin(keys, keys[np.isin(parts, earlier)])
-            if repeated.any():
-                notes.append(f"Left out {repeated.sum():,} {part.name.lower()} edges whose pair is in an earlier part.")
+            rows = np.flatnonzero(parts == part)
+            if (repeated := rows[is_among(keys[rows], keys[np.isin(parts, earlier)])]).size:
+                notes.append(f"Left out {len(repeated):,} {part.name.lower()} edges whose pair is in an earlier part.")
                 parts[repeated] = Part.NONE
     if not ((parts == Part.TRAIN).any() and (parts == Part.VAL).any()):
         raise UserError("The graph is too small for link prediction: it needs training and validation edges.")
@@ -74,7 +75,7 @@ def training_graph(dataset: Dataset, split: Split) -> Dataset:
 def positives(dataset: Dataset, split: Split, part: Part) -> np.ndarray:
     """The distinct edges of a part, [2, count]."""
     ends = dataset.endpoints[:, split.parts == part]
-    return np.stack(np.divmod(np.unique(ends[0] * dataset.node_count + ends[1]), dataset.node_count))
+    return np.stack(np.divmod(distinct(ends[0] * dataset.node_count + ends[1]), dataset.node_count))
 
 
 def _target_keys(dataset: Dataset, edges: tuple[tuple[str, str], ...]) -> np.ndarray:
@@ -84,6 +85,6 @@ def _target_keys(dataset: Dataset, edges: tuple[tuple[str, str], ...]) -> np.nda
     )
     pairs = positions_of(names, dataset.node_names).reshape(-1, 2).T
     keys = pair_keys(dataset, pairs)
-    if (absent := np.flatnonzero((pairs < 0).any(axis=0) | ~np.isin(keys, pair_keys(dataset)))).size:
+    if (absent := np.flatnonzero((pairs < 0).any(axis=0) | ~is_among(keys, pair_keys(dataset)))).size:
         raise UserError(f"data.target_edges: {list(edges[absent[0]])} is not an edge of the graph.")
     return keys

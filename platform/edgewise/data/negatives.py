@@ -4,6 +4,7 @@ import numpy as np
 
 from edgewise.data.dataset import Dataset
 from edgewise.errors import UserError
+from edgewise.kernels.indexing import distinct, is_among
 from edgewise.kernels.keyed_random import draws, permutation, random_key
 
 SELECTION = "selection"
@@ -45,7 +46,7 @@ def _non_edges(dataset: Dataset, nodes: np.ndarray, edges: np.ndarray, count: in
     """The first `count` distinct unlinked pairs of a random sequence over `nodes`, or as many as exist."""
     sources = nodes[nodes < dataset.first_target] if dataset.is_bipartite else nodes
     targets, size = nodes[nodes >= dataset.first_target], dataset.node_count
-    taken, pair_count = np.unique(edges.min(axis=0) * size + edges.max(axis=0)), len(sources) * len(targets)
+    taken, pair_count = distinct(edges.min(axis=0) * size + edges.max(axis=0)), len(sources) * len(targets)
     # Where draws would mostly be rejected, the sequence is a shuffle of all pairs, which is sure to end.
     is_dense, length = pair_count < 8 * (len(taken) + count + len(nodes)), 2 * count + 64
     while True:
@@ -54,7 +55,7 @@ def _non_edges(dataset: Dataset, nodes: np.ndarray, edges: np.ndarray, count: in
         pairs = np.stack([sources[rows], targets[columns]])
         codes = pairs.min(axis=0) * size + pairs.max(axis=0)
         firsts = np.sort(np.unique(codes, return_index=True)[1])
-        usable = firsts[(pairs[0, firsts] != pairs[1, firsts]) & ~np.isin(codes[firsts], taken, assume_unique=True)]
+        usable = firsts[(pairs[0, firsts] != pairs[1, firsts]) & ~is_among(codes[firsts], taken)]
         if is_dense or len(usable) >= count:
             return pairs[:, usable[:count]]
         length *= 2

@@ -38,3 +38,15 @@ def take_rows(offsets: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.nda
     counts = offsets[rows + 1] - starts
     packed = offsets_of(counts)
     return packed, np.arange(packed[-1]) + np.repeat(starts - packed[:-1], counts)
+
+
+def distinct(values: np.ndarray) -> np.ndarray:
+    """In order. On a million 64-bit keys, NumPy's `unique` hashes, and is many times slower than this sort."""
+    ordered = np.sort(values)
+    return ordered[np.r_[True, ordered[1:] != ordered[:-1]][: len(ordered)]]
+
+
+def is_among(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """`np.isin`, without its call of `unique`."""
+    ordered = np.sort(others)
+    return np.searchsorted(ordered, values, side="right") > np.searchsorted(ordered, values)

@@ -11,6 +11,7 @@ from edgewise.data.node_vectors import NodeVectors
 from edgewise.data.splits import Split, read_split, write_split
 from edgewise.errors import UserError
 from edgewise.inference.model_folder import SavedModel
+from edgewise.kernels.indexing import distinct
 from edgewise.request.resolving import resolve
 from edgewise.request.schema import TRAINING_DATA_KEYS, Request
 from edgewise.tasks import task_for
@@ -56,7 +57,7 @@ def prepare(request: Request, loaded: Loaded, workspace: Workspace, allow_code: 
         refuse_overlap(model, keys)
         if request.traits.labels:
             refuse_seen_labels(model, dataset)
-        seen = {name: np.union1d(own, model.seen[name]) for name, own in seen.items()}
+        seen = {name: distinct(np.concatenate([own, model.seen[name]])) for name, own in seen.items()}
         # An alias may move on, and the stored request has to reproduce this run.
         if "@" in getattr(request, key):
             request = request.model_copy(update={key: model.manifest.model_id})

@@ -9,6 +9,7 @@ from edgewise.data.dataset import SIDES, Dataset, Part, positions_of
 from edgewise.data.node_vectors import NodeVectors
 from edgewise.errors import UserError, listing
 from edgewise.inference.model_folder import SavedModel, read_model
+from edgewise.kernels.indexing import is_among
 from edgewise.request.base import dotted_items
 from edgewise.request.parsing import Settings
 from edgewise.request.resolving import chosen_settings
@@ -33,9 +34,9 @@ def upstream_vectors(reference: str, workspace: Workspace, allow_code: bool) -> 
 
 def refuse_overlap(earlier: SavedModel, keys: dict[Part, np.ndarray]) -> None:
     # What this run trains on as well, such as a second copy of a molecule, is no leak of the earlier model's.
-    val, test = (np.setdiff1d(keys[part], keys[Part.TRAIN]) for part in (Part.VAL, Part.TEST))
-    overlap = np.isin(val, earlier.seen["trained"]).sum()
-    overlap += np.isin(np.setdiff1d(test, val), np.concatenate(list(earlier.seen.values()))).sum()
+    val, test = (keys[part][~is_among(keys[part], keys[Part.TRAIN])] for part in (Part.VAL, Part.TEST))
+    overlap = is_among(val, earlier.seen["trained"]).sum()
+    overlap += is_among(test[~is_among(test, val)], np.concatenate(list(earlier.seen.values()))).sum()
     if overlap:
         raise UserError(
             f"Model {earlier.manifest.model_id} has seen {overlap:,} of the edges or labels that this run holds out, "
