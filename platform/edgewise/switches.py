@@ -5,6 +5,8 @@ import os
 LIBRARY_SWITCHES = {
     # Page faults on large temporaries otherwise cost a third of a large epoch.
     "THP_MEM_ALLOC_ENABLE": "1",
+    # torch's idle threads otherwise spin for so long that a small model trains many times slower on a busy machine.
+    "GOMP_SPINCOUNT": "2000",
     # Each of these stops MLflow from contacting a host that the user never named.
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",

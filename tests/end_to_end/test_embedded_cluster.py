@@ -17,7 +17,7 @@ from tests.helpers import EDGEWISE
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "killed"])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=["ctrl-c", "ended", "killed"])
 def test_no_process_outlives_an_interrupted_run(requests, tmp_path, ending):
     job = tmp_path / "job.json"
     job.write_text(json.dumps(requests["graph_classification"] | {"resources": {"workers": 2, "cpus_per_worker": 0.5}}))
@@ -31,9 +31,9 @@ def test_no_process_outlives_an_interrupted_run(requests, tmp_path, ending):
             # A terminal sends Ctrl-C to the whole group.
             (os.killpg if ending == signal.SIGINT else os.kill)(process.pid, ending)
         process.wait(60)
-        assert survivors(started, 3 if ending == signal.SIGINT else 60) == []
+        assert survivors(started, 30 if ending == signal.SIGKILL else 3) == []
         said = process.stderr.read()
-    if ending == signal.SIGINT:
+    if ending != signal.SIGKILL:
         store = Store(Workspace.open())
         assert process.returncode == 130 and said.strip().endswith("Interrupted.") and "Traceback" not in said
         assert store.client.search_runs([store.experiment.experiment_id], max_results=1)[0].info.status == "KILLED"

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -62,11 +62,12 @@ def ray_session(address: str | None, verbose: bool) -> Iterator[Session]:
         yield Session(None)
         return
     logs = {"logging_level": logging.INFO if verbose else logging.ERROR, "log_to_driver": verbose}
-    with ExitStack() as stack:
-        # ray.init installs a handler of its own.
-        if threading.current_thread() is threading.main_thread():
-            stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
-        yield stack.enter_context(_connected(address, logs) if address else _embedded(logs))
+    on_termination = signal.getsignal(signal.SIGTERM)
+    with _connected(address, logs) if address else _embedded(logs) as session:
+        # ray.init installs a handler that aborts the process, which would leave the run open in MLflow.
+        if threading.current_thread() is threading.main_thread() and on_termination is not None:
+            signal.signal(signal.SIGTERM, on_termination)
+        yield session
 
 
 @contextmanager
