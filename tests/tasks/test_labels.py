@@ -66,7 +66,10 @@ def test_tasks_with_gaps_are_scored_or_skipped(assays):
     assert top["task"] == "nitrogen" and ["true_label" in task for task in everything] == [True, False, True]
 
 
-def test_tasks_that_all_have_one_class_are_an_error(assays):
+def test_tasks_that_all_have_one_class_are_an_error(assays, tmp_path):
+    rows = [["smiles", "first", "second"], *(["C" * size, 0, 1] for size in range(1, 30))]
+    with pytest.raises(UserError, match="auc is undefined"):
+        prepared(assays, data={"path": write_csv(tmp_path / "constant.csv", rows)})
     with pytest.raises(UserError, match="has only '0'"):
         prepared(assays, data={"label_columns": "never"})
 
@@ -131,3 +134,9 @@ def test_a_test_label_that_is_no_number_is_refused_before_training(requests, tmp
     next(row for row in rows if row[-1] == "test")[header.index("length")] = ">5"
     with pytest.raises(UserError, match="holds '>5'"):
         prepared(requests["graph_regression"], data={"path": write_csv(tmp_path / "bad.csv", [header, *rows])})
+
+
+def test_listed_class_weights_go_by_class_order(requests):
+    assignment = prepared(requests["graph_classification"], train_config={"class_weight": [1, 5]}).assignment
+    objective = task_for(assignment.request).objective(assignment, CPU)
+    assert np.array_equal(objective.loss_weights, 1 + 4 * objective.truth)

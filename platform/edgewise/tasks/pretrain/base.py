@@ -70,8 +70,10 @@ class EncoderPretraining(PretrainingTask):
         return recipe | sampling_recipe(request, self.batch_size)
 
     def blueprint(self, dataset: Dataset, split: Split, request: Request, notes: list[str]) -> Blueprint:
-        if request.algo_config.node_embedding_dim or request.upstream_model_id:
-            require_single_graph(dataset, request)
+        if dataset.graphs and (request.algo_config.node_embedding_dim or request.upstream_model_id):
+            raise UserError(
+                "The nodes of a set of graphs have no names, so node_embedding_dim and upstream_model_id do not apply."
+            )
         return network_blueprint(dataset, request)
 
     def objective(self, assignment: Assignment, device: torch.device) -> Objective:
