@@ -8,6 +8,7 @@ import numpy as np
 from edgewise.request.traits import METHOD_TRAITS
 
 GROUPS = ["red", "green", "blue"]
+NETWORK_METHODS = [method for method, traits in METHOD_TRAITS.items() if traits.default_model]
 
 
 def write_csv(path, rows):

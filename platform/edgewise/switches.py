@@ -3,7 +3,7 @@
 import os
 
 LIBRARY_SWITCHES = {
-    # Page faults on large temporaries otherwise cost a third of a large epoch.
+    # Page faults on large temporaries otherwise slow a large epoch.
     "THP_MEM_ALLOC_ENABLE": "1",
     # torch's idle threads otherwise spin for so long that a small model trains many times slower on a busy machine.
     "GOMP_SPINCOUNT": "2000",

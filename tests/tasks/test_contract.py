@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 import edgewise
-from edgewise.request.traits import BACKBONE_OPTIONS, METHOD_TRAITS, TASK_TRAITS
+from edgewise.request.traits import BACKBONE_OPTIONS, TASK_TRAITS
 from edgewise.tracking.store import Store
 from edgewise.workspace import Workspace
+from tests.samples import NETWORK_METHODS
 
 MODELS = {name: {"model": name} for name in BACKBONE_OPTIONS}
 MODELS |= {f"SAGE-{kind}": {"model": "SAGE", "algo_config": {"sage_aggregator": kind}} for kind in ("pool", "lstm")}
 MODELS["custom"] = {"model": "torch_geometric.nn:GraphConv", "allow_code": True}
-NETWORK_METHODS = [method for method, traits in METHOD_TRAITS.items() if traits.default_model]
 
 
 @pytest.mark.parametrize("model", MODELS)

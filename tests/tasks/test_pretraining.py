@@ -9,9 +9,7 @@ from edgewise.request.traits import METHOD_TRAITS
 from edgewise.tasks import task_for
 from edgewise.tasks.contract import Shard
 from tests.helpers import CPU, fitted, prepared, saved
-from tests.samples import write_csv
-
-NETWORK_METHODS = [method for method, traits in METHOD_TRAITS.items() if traits.default_model]
+from tests.samples import NETWORK_METHODS, write_csv
 
 
 @pytest.mark.parametrize("method", METHOD_TRAITS)

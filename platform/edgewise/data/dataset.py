@@ -44,6 +44,11 @@ def items_table(
     return pa.table(columns).combine_chunks()
 
 
+def name_prefix(side: str) -> str:
+    """What the names of one side's nodes start with, in the flat form of a bipartite graph."""
+    return f"{side}:"
+
+
 def numbered_ids(count: int) -> pa.Array:
     return pa.array(np.arange(count)).cast(pa.large_string())
 
@@ -119,6 +124,10 @@ class EdgeSet(Items):
     source_type: str = NODE
     target_type: str = NODE
 
+    def endpoints(self) -> np.ndarray:
+        """Sources and targets, [2, edges]."""
+        return np.stack([self.numbers("source"), self.numbers("target")]).astype(np.int64)
+
     @property
     def weights(self) -> np.ndarray | None:
         return self.numbers("weight") if self.has("weight") else None
@@ -159,8 +168,7 @@ class Dataset:
 
     @cached_property
     def endpoints(self) -> np.ndarray:
-        """Sources and targets, [2, edges]."""
-        return np.stack([self.edges.numbers("source"), self.edges.numbers("target")]).astype(np.int64)
+        return self.edges.endpoints()
 
     @cached_property
     def node_names(self) -> pa.Array:
@@ -182,7 +190,7 @@ class Dataset:
         tables = []
         for side in SIDES:
             nodes = self.node_sets[side]
-            prefix, nothing = (pa.scalar(text, pa.large_string()) for text in (f"{side}:", ""))
+            prefix, nothing = (pa.scalar(text, pa.large_string()) for text in (name_prefix(side), ""))
             core = {"id": pc.binary_join_element_wise(prefix, nodes.ids, nothing), "listed": nodes.listed}
             features = {f"feature:{side}.{name}": column for name, column in nodes.features.items()}
             is_target = {"is_target": np.full(nodes.count, side == SIDES[1])}

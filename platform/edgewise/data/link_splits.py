@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from edgewise.data.dataset import SIDES, Dataset, Part, positions_of
+from edgewise.data.dataset import SIDES, Dataset, Part, name_prefix, positions_of
 from edgewise.data.item_keys import pair_keys
 from edgewise.data.negatives import SELECTION, draw_negatives, stored_negatives
 from edgewise.data.splits import Split, capped, split_items
 from edgewise.errors import UserError
-from edgewise.kernels.indexing import distinct, is_among
+from edgewise.kernels.indexing import distinct_pairs, is_among
 from edgewise.request.schema import DataConfig, SplitConfig
 
 LINK_SHARES = (0.85, 0.05, 0.10)
@@ -24,7 +24,7 @@ def split_links(dataset: Dataset, config: SplitConfig, data: DataConfig) -> Spli
     keys = pair_keys(dataset)
     # A self-loop is never a target, and carries no message.
     is_loop = dataset.endpoints[0] == dataset.endpoints[1]
-    is_target = ~is_loop & (data.target_edges is None or is_among(keys, _target_keys(dataset, data.target_edges)))
+    is_target = ~is_loop & (data.target_edges is None or is_among(keys, _target_keys(dataset, data.target_edges, keys)))
     split = split_items(dataset.edges, config, "random", lambda: keys, LINK_SHARES, eligible=is_target)
     parts, notes = capped(split.parts, data.sample, config.seed, lambda: keys), list(split.notes)
     bystanders = ~is_target & ~is_loop
@@ -74,17 +74,16 @@ def training_graph(dataset: Dataset, split: Split) -> Dataset:
 
 def positives(dataset: Dataset, split: Split, part: Part) -> np.ndarray:
     """The distinct edges of a part, [2, count]."""
-    ends = dataset.endpoints[:, split.parts == part]
-    return np.stack(np.divmod(distinct(ends[0] * dataset.node_count + ends[1]), dataset.node_count))
+    return distinct_pairs(dataset.endpoints[:, split.parts == part], dataset.node_count)
 
 
-def _target_keys(dataset: Dataset, edges: tuple[tuple[str, str], ...]) -> np.ndarray:
-    prefixes = [f"{side}:" * dataset.is_bipartite for side in SIDES]
+def _target_keys(dataset: Dataset, edges: tuple[tuple[str, str], ...], known: np.ndarray) -> np.ndarray:
+    prefixes = [name_prefix(side) if dataset.is_bipartite else "" for side in SIDES]
     names = pa.array(
         [prefix + name for edge in edges for prefix, name in zip(prefixes, edge, strict=True)], pa.string()
     )
     pairs = positions_of(names, dataset.node_names).reshape(-1, 2).T
     keys = pair_keys(dataset, pairs)
-    if (absent := np.flatnonzero((pairs < 0).any(axis=0) | ~is_among(keys, pair_keys(dataset)))).size:
+    if (absent := np.flatnonzero((pairs < 0).any(axis=0) | ~is_among(keys, known))).size:
         raise UserError(f"data.target_edges: {list(edges[absent[0]])} is not an edge of the graph.")
     return keys

@@ -4,7 +4,7 @@ import numpy as np
 
 from edgewise.data.dataset import Dataset
 from edgewise.errors import UserError
-from edgewise.kernels.indexing import distinct, is_among
+from edgewise.kernels.indexing import distinct, is_among, unordered_codes
 from edgewise.kernels.keyed_random import draws, permutation, random_key
 
 SELECTION = "selection"
@@ -18,11 +18,8 @@ STORED_NEGATIVES = {"val": "val_negatives", "test": "test_negatives"}
 
 
 def stored_negatives(dataset: Dataset) -> dict[str, np.ndarray]:
-    sets = {part: dataset.edge_sets[name] for part, name in STORED_NEGATIVES.items() if name in dataset.edge_sets}
-    pairs = {
-        part: np.stack([edges.numbers("source"), edges.numbers("target")]).astype(np.int64)
-        for part, edges in sets.items()
-    }
+    sets = dataset.edge_sets
+    pairs = {part: sets[name].endpoints() for part, name in STORED_NEGATIVES.items() if name in sets}
     return pairs and pairs | {SELECTION: pairs["val"]}
 
 
@@ -46,14 +43,14 @@ def _non_edges(dataset: Dataset, nodes: np.ndarray, edges: np.ndarray, count: in
     """The first `count` distinct unlinked pairs of a random sequence over `nodes`, or as many as exist."""
     sources = nodes[nodes < dataset.first_target] if dataset.is_bipartite else nodes
     targets, size = nodes[nodes >= dataset.first_target], dataset.node_count
-    taken, pair_count = distinct(edges.min(axis=0) * size + edges.max(axis=0)), len(sources) * len(targets)
+    taken, pair_count = distinct(unordered_codes(edges, size)), len(sources) * len(targets)
     # Where draws would mostly be rejected, the sequence is a shuffle of all pairs, which is sure to end.
     is_dense, length = pair_count < 8 * (len(taken) + count + len(nodes)), 2 * count + 64
     while True:
         numbers = permutation(key, pair_count) if is_dense else draws(key, np.arange(length)) % np.uint64(pair_count)
         rows, columns = np.divmod(numbers.astype(np.int64), len(targets))
         pairs = np.stack([sources[rows], targets[columns]])
-        codes = pairs.min(axis=0) * size + pairs.max(axis=0)
+        codes = unordered_codes(pairs, size)
         firsts = np.sort(np.unique(codes, return_index=True)[1])
         usable = firsts[(pairs[0, firsts] != pairs[1, firsts]) & ~is_among(codes[firsts], taken)]
         if is_dense or len(usable) >= count:

@@ -1,4 +1,4 @@
-"""Dropout that is several times faster than torch's on the CPU."""
+"""Dropout that needs fewer random numbers than torch's on the CPU."""
 
 import torch
 from torch import Tensor

@@ -50,3 +50,13 @@ def is_among(values: np.ndarray, others: np.ndarray) -> np.ndarray:
     """`np.isin`, without its call of `unique`."""
     ordered = np.sort(others)
     return np.searchsorted(ordered, values, side="right") > np.searchsorted(ordered, values)
+
+
+def distinct_pairs(pairs: np.ndarray, size: int) -> np.ndarray:
+    """Of `pairs`, [2, count], whose numbers are below `size`. They come out sorted."""
+    return np.stack(np.divmod(distinct(pairs[0] * size + pairs[1]), size))
+
+
+def unordered_codes(pairs: np.ndarray, size: int) -> np.ndarray:
+    """One number for each pair, which it shares with its reverse and with no other."""
+    return pairs.min(axis=0) * size + pairs.max(axis=0)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from edgewise.kernels.dropout import dropout
-from edgewise.kernels.indexing import group_by, rows_of
+from edgewise.kernels.indexing import group_by, offsets_of, rows_of
 
 
 @dataclass(eq=False)
@@ -79,9 +79,7 @@ class SparseMatrix:
     def selecting(cls, rows: np.ndarray, width: int, device: torch.device) -> Self:
         """`selecting(rows, len(x)) @ x` is `x[rows]` with a much faster backward. Row -1 gives zeros."""
         present = rows >= 0
-        offsets = np.zeros(len(rows) + 1, np.int32)
-        np.cumsum(present, out=offsets[1:])
-        return cls(Pattern(offsets, rows[present].astype(np.int32), width, device))
+        return cls(Pattern(offsets_of(present), rows[present].astype(np.int32), width, device))
 
     @property
     def shape(self) -> tuple[int, int]:

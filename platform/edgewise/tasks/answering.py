@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edgewise.data.dataset import SIDES
+from edgewise.data.dataset import SIDES, name_prefix
 from edgewise.data.splits import PARTS, Split
 from edgewise.errors import UserError
 from edgewise.tasks.contract import Row
@@ -25,7 +25,7 @@ class NodeIndex:
 
     @cached_property
     def _first_target(self) -> int:
-        return pc.starts_with(self._names, "source:").true_count
+        return pc.starts_with(self._names, name_prefix("source")).true_count
 
     def checked_side(self, side: str | None) -> str:
         if side is not None and not self._is_bipartite:
@@ -40,7 +40,7 @@ class NodeIndex:
 
     def find(self, names: Sequence[str], side: str) -> np.ndarray:
         """-1 for an unknown name."""
-        prefix = f"{side}:" * self._is_bipartite
+        prefix = name_prefix(side) if self._is_bipartite else ""
         return np.array([self._positions.get(prefix + name, -1) for name in names], np.int64)
 
     def names(self, nodes: np.ndarray) -> list[str]:

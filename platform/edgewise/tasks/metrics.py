@@ -57,15 +57,18 @@ def ranking_metrics(scores: np.ndarray, truth: np.ndarray) -> dict[str, float]:
 
 
 def most_accurate_cut(scores: np.ndarray, truth: np.ndarray) -> float:
-    """Midway between two scores, so that rounding moves no row across it."""
     thresholds, hits, misses = _counts_at_thresholds(scores, truth)
-    best = int(np.argmax(hits - misses))
-    return float(thresholds[best : best + 2].mean())
+    return _cut_below_best(thresholds, hits - misses)
 
 
 def best_f1_cut(scores: np.ndarray, truth: np.ndarray) -> float:
     thresholds, hits, misses = _counts_at_thresholds(scores, truth)
-    best = int(np.argmax(hits / (hits + misses + hits[-1])))
+    return _cut_below_best(thresholds, hits / (hits + misses + hits[-1]))
+
+
+def _cut_below_best(thresholds: np.ndarray, merits: np.ndarray) -> float:
+    """Midway between two scores, so that rounding moves no row across it."""
+    best = int(np.argmax(merits))
     return float(thresholds[best : best + 2].mean())
 
 
@@ -74,8 +77,9 @@ def average_ranks(scores: np.ndarray, truth: np.ndarray, groups: np.ndarray | No
     levels = np.unique(scores, return_inverse=True)[1]
     floors = np.zeros(len(scores), np.int64) if groups is None else groups * len(scores)
     rivals, own = np.sort((floors + levels)[~truth]), (floors + levels)[truth]
-    ahead = np.searchsorted(rivals, floors[truth] + len(scores)) - np.searchsorted(rivals, own, side="right")
-    return 1 + ahead + (np.searchsorted(rivals, own, side="right") - np.searchsorted(rivals, own)) / 2
+    first_tie, past_ties = np.searchsorted(rivals, own), np.searchsorted(rivals, own, side="right")
+    ahead = np.searchsorted(rivals, floors[truth] + len(scores)) - past_ties
+    return 1 + ahead + (past_ties - first_tie) / 2
 
 
 def confusion_matrix(predicted: np.ndarray, truth: np.ndarray, classes: int) -> np.ndarray:

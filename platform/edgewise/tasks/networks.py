@@ -66,6 +66,10 @@ def build_encoder(blueprint: Blueprint) -> Encoder:
     return Encoder(request.backbone, request.algo_config, inputs.shape, blueprint.node_count, outputs)
 
 
+def encoder_weights(weights: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    return {name: tensor for name, tensor in weights.items() if name.startswith("encoder.")}
+
+
 def open_store(blueprint: Blueprint, dataset: Dataset, depth: int, device: torch.device) -> GraphStore:
     assert blueprint.preprocessing is not None
     return GraphStore.open(dataset, blueprint.preprocessing, depth, device)

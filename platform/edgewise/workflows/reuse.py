@@ -16,6 +16,7 @@ from edgewise.request.resolving import chosen_settings
 from edgewise.request.schema import Request
 from edgewise.request.scope import ENCODER_KEYS, refuse_idle_keys, require_code_allowed
 from edgewise.tasks.contract import Assignment
+from edgewise.tasks.networks import encoder_weights
 from edgewise.tasks.pretrain.answers import EmbeddingAnswerer
 from edgewise.tracking.locating import locate
 from edgewise.workspace import Workspace
@@ -103,7 +104,7 @@ class StartingPoint:
         inputs.node_features(dataset), inputs.edge_features(dataset)
         if unread := dataset.nodes.features.keys() - {encoder.name for encoder in inputs.nodes}:
             notes.append(f"The encoder of init_from does not read the features {listing(sorted(unread))}.")
-        weights = {name: tensor for name, tensor in trained.weights.items() if name.startswith("encoder.")}
+        weights = encoder_weights(trained.weights)
         if _TABLE in weights:
             rows = torch.from_numpy(positions_of(dataset.node_names, trained.node_names))
             weights[_TABLE] = weights[_TABLE][rows] * (rows >= 0)[:, None]

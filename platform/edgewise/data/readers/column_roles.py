@@ -106,11 +106,11 @@ def read_features(table: TextTable, free: list[str], config: DataConfig, notes: 
 
 def _is_meant_as_numbers(values: pa.Array, distinct: pa.Array) -> bool:
     """True despite a few words among them, so that those are reported. Codes such as 1, 2 and X are categories."""
-    numeric = looks_numeric(values)
     if looks_numeric(distinct).all():
         return True
+    share = looks_numeric(values).mean()
     has_decimals = matches(distinct, r"^[+-]?\d*[.,]\d+$").any()
-    return bool(numeric.mean() > 0.5 if has_decimals else numeric.mean() >= 0.9 and len(distinct) > _FEW_VALUES)
+    return bool(share > 0.5 if has_decimals else share >= 0.9 and len(distinct) > _FEW_VALUES)
 
 
 def _with_gaps(table: TextTable, name: str, config: DataConfig) -> pa.Array:

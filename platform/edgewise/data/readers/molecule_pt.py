@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from edgewise.data.assembly import build_edges, build_graph_set
 from edgewise.data.dataset import Dataset, Part
+from edgewise.data.readers.number_files import label_columns
 from edgewise.data.readers.safe_pickle import load_torch_file
 from edgewise.errors import UserError
 from edgewise.kernels.indexing import offsets_of
@@ -51,9 +52,7 @@ def _dataset(graphs: Any, texts: Any, split: Any, config: DataConfig, notes: lis
         counts,
         {"node_text": node_texts.take(np.concatenate(nodes))},
         build_edges(sources, targets, directed=False, features={"edge_text": edge_texts.take(np.concatenate(bonds))}),
-        labels={
-            name: pa.array(column, from_pandas=True) for name, column in zip(names, np.stack(labels).T, strict=True)
-        },
+        labels=label_columns(np.stack(labels), names),
         parts=_parts(split[0], len(graphs)),
         metric=_profile_metric(config.dataset_profile, task_count, notes),
     )

@@ -9,7 +9,7 @@ from edgewise.data.dataset import Dataset, Part
 from edgewise.data.graph_store import GraphStore
 from edgewise.data.link_splits import training_graph
 from edgewise.data.splits import PARTS
-from edgewise.kernels.indexing import distinct
+from edgewise.kernels.indexing import distinct_pairs
 from edgewise.kernels.keyed_random import draws, random_key
 from edgewise.kernels.sampling import has_entries
 from edgewise.kernels.walks import random_walks
@@ -143,8 +143,7 @@ class LinkAnswerer(Answerer):
             # A walk that ended early or came home offers a random partner instead.
             pairs = np.stack([starts, np.where((lasts < 0) | (lasts == starts), first + strangers, lasts)])
         pairs = pairs if is_ordered else np.sort(pairs, axis=0)
-        pairs = pairs[:, pairs[0] != pairs[1]]
-        return np.stack(np.divmod(distinct(pairs[0] * count + pairs[1]), count))
+        return distinct_pairs(pairs[:, pairs[0] != pairs[1]], count)
 
     def _rows(self, pairs: np.ndarray, logits: np.ndarray, config: InferConfig) -> list[Row]:
         chances = sigmoid(logits)

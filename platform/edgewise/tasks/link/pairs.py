@@ -13,6 +13,7 @@ from edgewise.data.adjacency import Adjacency
 from edgewise.data.dataset import Dataset, Part
 from edgewise.data.graph_store import GraphStore, Subgraph
 from edgewise.data.link_splits import in_training_graph, training_graph
+from edgewise.kernels.indexing import unordered_codes
 from edgewise.kernels.keyed_random import permutation, random_key
 from edgewise.kernels.sampling import common_entries, sample_non_entries
 from edgewise.kernels.sparse import Pattern, SparseMatrix
@@ -39,14 +40,13 @@ def pair_input(
 
 def pair_order(dataset: Dataset) -> np.ndarray:
     """For each edge, the number of its unordered pair, so that repeats and reverses can be hidden together."""
-    ends = dataset.endpoints
-    return np.unique(ends.min(axis=0) * dataset.node_count + ends.max(axis=0), return_inverse=True)[1]
+    return np.unique(unordered_codes(dataset.endpoints, dataset.node_count), return_inverse=True)[1]
 
 
 def hide_share(groups: np.ndarray, share: float, key: int) -> np.ndarray:
     """A mask over items, which hides that share of their groups and at least one."""
-    ranks = permutation(key, int(groups.max(initial=0)) + 1)[groups]
-    return ranks <= np.quantile(ranks, share) if len(ranks) else np.zeros(0, bool)
+    ranks = permutation(key, int(groups.max()) + 1)[groups]
+    return ranks <= np.quantile(ranks, share)
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,9 @@ class EdgeObjective(PairObjective):
         if self.algo.edge_mask:
             # A target that also carries messages is easy to spot, which a held-out edge never is.
             targets = targets[hide_share(self.target_pairs, self.algo.edge_mask, random_key(seed, "mask", epoch))]
-            store = store.without_edges(np.isin(np.arange(self.graph.edges.count), targets, kind="table"))
+            hidden = np.zeros(self.graph.edges.count, bool)
+            hidden[targets] = True
+            store = store.without_edges(hidden)
         for step, edges in enumerate(global_batches(targets, self.config, epoch)):
             yield partial(self.edge_batch, store, edges, shard, random_key(seed, "links", epoch, step))
 

@@ -92,9 +92,10 @@ class EncoderAnswerer(EmbeddingAnswerer):
 
     def graph_vectors(self, graphs: Dataset, config: InferConfig) -> np.ndarray:
         """The mean of each graph's node vectors."""
+        mean = Readout("mean", 0)
 
         def pooled(batch: Subgraph) -> Tensor:
-            return Readout("mean", 0)(self._encoder(batch), batch.members)
+            return mean(self._encoder(batch), batch.members)
 
         store = open_store(self.model.blueprint, graphs, self._encoder.depth, self.device)
         return score_members(pooled, store, np.arange(graphs.items("graphs").count), config.batch_size)

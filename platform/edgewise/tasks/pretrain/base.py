@@ -15,7 +15,13 @@ from edgewise.errors import UserError
 from edgewise.request.parsing import Settings
 from edgewise.request.schema import Request
 from edgewise.tasks.contract import Answerer, Assignment, Blueprint, Objective, Task, TrainedModel
-from edgewise.tasks.networks import DEFAULT_FANOUT, network_blueprint, require_single_graph, sampling_recipe
+from edgewise.tasks.networks import (
+    DEFAULT_FANOUT,
+    encoder_weights,
+    network_blueprint,
+    require_single_graph,
+    sampling_recipe,
+)
 from edgewise.tasks.pretrain.answers import EncoderAnswerer
 
 
@@ -80,4 +86,4 @@ class EncoderPretraining(PretrainingTask):
         return self.build_objective(assignment, device)
 
     def finish(self, assignment: Assignment, weights: dict[str, Tensor], validation: np.ndarray | None) -> TrainedModel:
-        return super().finish(assignment, {n: w for n, w in weights.items() if n.startswith("encoder.")}, validation)
+        return super().finish(assignment, encoder_weights(weights), validation)

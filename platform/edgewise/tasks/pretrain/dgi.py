@@ -30,10 +30,8 @@ class Dgi(ViewObjective):
         return TwoViews(real, corrupted, torch.from_numpy(rows).to(self.store.device), sizes, weight)
 
     def forward(self, batch: TwoViews) -> Tensor:
-        real, corrupted = (
-            self.encode(view)[batch.rows].split(batch.group_sizes) for view in (batch.first, batch.second)
-        )
-        return torch.stack(list(map(self._group_loss, real, corrupted))).sum() * batch.weight
+        real, corrupted = (self.encode(view)[batch.rows] for view in (batch.first, batch.second))
+        return batch.loss(self._group_loss, real, corrupted)
 
     def _group_loss(self, real: Tensor, corrupted: Tensor) -> Tensor:
         summary = self.discriminator(real.mean(0).sigmoid())

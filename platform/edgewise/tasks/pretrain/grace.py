@@ -39,11 +39,8 @@ class Grace(ViewObjective):
         return TwoViews(first, second, torch.from_numpy(rows).to(self.store.device), sizes, weight)
 
     def forward(self, batch: TwoViews) -> Tensor:
-        first, second = (
-            normalize(self.projection(self.encode(view)[batch.rows])).split(batch.group_sizes)
-            for view in (batch.first, batch.second)
-        )
-        return torch.stack(list(map(self._group_loss, first, second))).sum() * batch.weight
+        views = (normalize(self.projection(self.encode(view)[batch.rows])) for view in (batch.first, batch.second))
+        return batch.loss(self._group_loss, *views)
 
     def _group_loss(self, first: Tensor, second: Tensor) -> Tensor:
         """The negatives are the group's other nodes, in both views."""

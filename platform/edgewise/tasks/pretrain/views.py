@@ -1,5 +1,6 @@
 """The base of methods that encode altered views of the graph, and compare nodes within groups."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +29,13 @@ class TwoViews:
     group_sizes: list[int]
     weight: float
     """Of each node's loss."""
+
+    def loss(
+        self, group_loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor], *views: torch.Tensor
+    ) -> torch.Tensor:
+        """`views` hold the batch's rows of the first and the second view."""
+        groups = (view.split(self.group_sizes) for view in views)
+        return torch.stack(list(map(group_loss, *groups))).sum() * self.weight
 
 
 class ViewObjective(GradientObjective):

@@ -37,11 +37,12 @@ class LabelSets(Flags):
         return truth
 
     def evaluate_labels(self, outputs: np.ndarray, labels: Columns, threshold: float | None) -> Evaluation:
-        scored, truth = super().evaluate_labels(outputs, labels, threshold), self.truth(labels) == 1
+        truth = self.truth(labels)
+        scored = self.evaluate(outputs, truth, threshold)
         if not (missed := sum(map(len, self._unknown(labels)))):
             return scored
-        predicted = decide(sigmoid(outputs), threshold)
-        micro_f1 = 2 * (predicted & truth).sum() / (predicted.sum() + truth.sum() + missed)
+        predicted, positive = decide(sigmoid(outputs), threshold), truth == 1
+        micro_f1 = 2 * (predicted & positive).sum() / (predicted.sum() + positive.sum() + missed)
         return Evaluation(scored.metrics | {"micro_f1": float(micro_f1)}, scored.details | {"unknown_labels": missed})
 
     def rows(self, outputs: np.ndarray, labels: Columns, config: InferConfig, of_nodes: bool) -> list[dict[str, Any]]:
