@@ -10,9 +10,10 @@ from edgewise.console.progress import progress_display
 from edgewise.errors import UserError
 from edgewise.events import Note, Stage
 from edgewise.request.base import validate
-from edgewise.request.parsing import build_data_config, build_request, read_settings, settings_of
+from edgewise.request.locations import FILE_KEYS
+from edgewise.request.parsing import Settings, build_data_config, build_request, data_values, read_settings, settings_of
 from edgewise.request.queries import InferConfig
-from edgewise.request.schema import Device
+from edgewise.request.schema import DataConfig, Device
 from edgewise.request.scope import require_code_allowed
 from edgewise.workspace import Workspace
 
@@ -21,6 +22,11 @@ if TYPE_CHECKING:
 
 Values = Mapping[str, Any]
 Reference = str | os.PathLike[str]
+Data = Any
+"""The keys of a request's `data`, or the value of `data.path` alone.
+
+A data frame may stand for any table, and a PyG `Data` object, data set or list for `data.path`.
+"""
 
 
 def train(
@@ -43,7 +49,8 @@ def train(
     settings |= settings_of(overrides)
     if resume is not None and settings:
         raise UserError("A resumed run keeps its own request. Give the run id alone.")
-    place, checked = Workspace.open(workspace), None if resume else build_request(settings)
+    place = Workspace.open(workspace)
+    checked = None if resume else build_request(_staged(settings, place))
     if checked is not None:
         require_code_allowed(checked, allow_code)
         if not has_cluster(checked):
@@ -57,18 +64,17 @@ def train(
 
 
 def load_data(
-    data: Values | None = None,
+    data: Data = None,
     *,
     name: str | None = None,
     workspace: str | None = None,
     progress: bool = True,
     **keys: Any,
 ) -> dict[str, Any]:
-    """Validates and registers a data set, given by the keys of a request's `data`."""
-    config = build_data_config({**(data or {}), **keys})
-    if config.path is None and config.edges is None:
-        raise UserError("Say what to load: data.path=FOLDER_OR_SMILES_TABLE, or data.edges=FILE.")
+    """Validates and registers a data set, given by the keys of a request's `data`. It is listed under `name`."""
     place = Workspace.open(workspace)
+    if not (config := _data_config(data, keys, place)).names_files:
+        raise UserError("Say what to load: data.path=FILE_OR_FOLDER, data.edges=FILE or data.name=PUBLIC_SET.")
     with progress_display(progress) as listen:
         listen(Stage("Loading data"))
         from edgewise.data.catalog import Catalog
@@ -79,10 +85,33 @@ def load_data(
     return {"success": True, **loaded.entry.model_dump(exclude={"reading"}), "notes": loaded.notes}
 
 
+def inspect_data(
+    data: Data = None,
+    *,
+    task: str | None = None,
+    split: Values | None = None,
+    workspace: str | None = None,
+    progress: bool = True,
+    **keys: Any,
+) -> dict[str, Any]:
+    """Describes a data set, and the parts that `task` would get under `split`, which is `train_config.split`."""
+    place = Workspace.open(workspace)
+    config = _data_config(data, keys, place)
+    with progress_display(progress) as listen:
+        listen(Stage("Loading data"))
+        from edgewise.data.catalog import Catalog
+        from edgewise.workflows.inspection import inspect
+
+        found = inspect(Catalog(place).load(config, wants_graphs=None), config, task, dict(split or {}), place)
+        for note in found["notes"]:
+            listen(Note(note))
+    return {"success": True, **found}
+
+
 def load_model(
     model: Reference,
     *,
-    data: Values | None = None,
+    data: Data = None,
     device: Device = "auto",
     workspace: str | None = None,
     allow_code: bool = False,
@@ -91,13 +120,17 @@ def load_model(
 
     `model` is a model id, `NAME@ALIAS`, an MLflow URI or an exported folder. `data` replaces its own graph.
     """
-    place, config = Workspace.open(workspace), build_data_config(data) if data else None
+    place = Workspace.open(workspace)
+    config = _data_config(data, {}, place)
     from edgewise.data.catalog import Catalog
     from edgewise.inference.model_folder import read_manifest
     from edgewise.tracking.locating import locate
 
-    located = locate(os.fspath(model), place)
-    other = Catalog(place).load_like(config, read_manifest(located.folder).reading) if config else None
+    located, other = locate(os.fspath(model), place), None
+    if config.model_fields_set:
+        manifest = read_manifest(located.folder)
+        inputs = manifest.blueprint.preprocessing
+        other = Catalog(place).load_like(config, manifest.reading, inputs.kinds if inputs else {})
     return located.predictor(device, other, allow_code)
 
 
@@ -106,7 +139,7 @@ def infer(
     query: Values | None = None,
     infer_config: Values | None = None,
     *,
-    data: Values | None = None,
+    data: Data = None,
     workspace: str | None = None,
     allow_code: bool = False,
 ) -> dict[str, Any]:
@@ -115,3 +148,23 @@ def infer(
     return load_model(model, data=data, device=config.device, workspace=workspace, allow_code=allow_code).infer(
         query, infer_config
     )
+
+
+def _data_config(data: Data, keys: Values, place: Workspace) -> DataConfig:
+    return build_data_config(data_values(_staged(settings_of({"data": data}) | settings_of({"data": keys}), place)))
+
+
+def _staged(settings: Settings, place: Workspace) -> Settings:
+    """With a file in place of each Python object, so that the stored request still reproduces the run."""
+
+    def as_file(value: Any, key: str) -> Any:
+        if isinstance(value, str):
+            return value
+        if key == "nodes" and isinstance(value, tuple):
+            return tuple(as_file(table, key) for table in value)
+        from edgewise.data.sources.objects import staged
+
+        return staged(value, key, place.cache)
+
+    given = {key: value for key in FILE_KEYS if (value := settings.get(f"data.{key}")) is not None}
+    return settings | {f"data.{key}": as_file(value, key) for key, value in given.items()}

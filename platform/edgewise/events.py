@@ -16,6 +16,7 @@ class Note:
     """A guess, a count or a caveat that the user should see."""
 
     text: str
+    is_warning: bool = False
 
 
 @dataclass(frozen=True)

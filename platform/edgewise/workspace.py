@@ -37,6 +37,11 @@ class Workspace:
         """The artifact root of the embedded MLflow store."""
         return self.folder / "artifacts"
 
+    @property
+    def cache(self) -> Path:
+        """What can be made or fetched again."""
+        return self.folder / "cache"
+
     def dataset_folder(self, fingerprint: str) -> Path:
         # Inside the artifact root, so that the cache and the embedded store share one copy.
         return self.artifacts / "datasets" / fingerprint

@@ -139,6 +139,11 @@ def test_files_that_would_run_code_are_refused(tmp_path):
     ):
         with pytest.raises(UserError, match=r"not plain data|Pickled objects are refused"):
             load(path=path)
+    np.save(tmp_path / "objects.npy", np.array([Touch()], object))
+    (tmp_path / "edges.csv").write_text("0,1\n")
+    for name in ("objects.npy", "objects.npz"):
+        with pytest.raises(UserError, match="not one matrix of plain numbers"):
+            load(edges=tmp_path / "edges.csv", features=tmp_path / name)
     assert not (tmp_path / "ran").exists()
 
 

@@ -47,7 +47,7 @@ def test_bad_smiles_are_skipped_and_counted_or_refused(tmp_path):
     loaded = load(path=path)
     assert loaded.dataset.graphs.column("smiles").to_pylist() == ["CCO", "CN"]
     assert loaded.dataset.graphs.labels["active"].to_pylist() == ["1", "0"]
-    assert any("Skipped 2 of 4 rows" in note and "line 3" in note for note in loaded.notes)
+    assert any("Rejected 2 of 4 rows" in note and "line 3" in note for note in loaded.notes)
     with pytest.raises(UserError, match="line 3: 'C1CC' is not a valid SMILES"):
         load(path=path, on_invalid="fail")
 

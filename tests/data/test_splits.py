@@ -5,15 +5,17 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rdkit import Chem
+from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 
 from edgewise import UserError
 from edgewise.data.dataset import Items, Part, items_table
 from edgewise.data.item_keys import text_keys
 from edgewise.data.link_splits import split_links, training_graph
-from edgewise.data.molecules import scaffolds
 from edgewise.data.splits import split_items
 from edgewise.request.schema import DataConfig, SplitConfig
 from tests.helpers import graph, load, prepared
+from tests.samples import read_csv, write_csv
 
 
 def split(names, parts=None, **config):
@@ -90,7 +92,7 @@ def test_scaffolds_stay_in_one_part_and_bbbp_has_both_classes_in_each(public_dat
     path = public_data / "moleculenet/BBBP.csv"
     parts = prepared({"task": "graph_classification", "data": {"path": path}}).split.parts
     graphs = load(path=path).dataset.graphs
-    frames = np.array(scaffolds(graphs.column("smiles")).to_pylist())
+    frames = np.array([MurckoScaffoldSmiles(text) or text for text in graphs.column("smiles").to_pylist()])
     labels = np.array(graphs.labels["p_np"].to_pylist())
     assert sum(len(set(frames[parts == part])) for part in range(3)) == len(set(frames))
     assert all(set(labels[parts == part]) == {"0", "1"} for part in range(3))
@@ -138,3 +140,25 @@ def test_a_held_out_repeat_of_a_training_pair_is_left_out_unless_kept():
         len(split_links(dataset, SplitConfig(), DataConfig(repeats=how)).rows(Part.TEST)) for how in ("first", "keep")
     ]
     assert counts == [1, 2]
+
+
+@pytest.mark.parametrize("method", ["random", "scaffold"])
+@pytest.mark.parametrize("seed", range(3))
+def test_spellings_of_one_molecule_stay_in_one_part(molecules, tmp_path, method, seed):
+    header, *rows = read_csv(molecules["path"])
+    copies = [[Chem.MolToRandomSmilesVect(Chem.MolFromSmiles(row[0]), 1, seed + 1)[0], *row[1:]] for row in rows]
+    data = {"path": write_csv(tmp_path / "twice.csv", [header, *rows, *copies]), "label_columns": "length"}
+    made = prepared(
+        {"task": "graph_regression", "data": data}, train_config={"split": {"method": method, "seed": seed}}
+    )
+    assert np.array_equal(*np.split(made.split.parts, 2)) and not made.audit["findings"]
+
+
+def test_separate_files_are_the_split(molecules, tmp_path):
+    header, *rows = ([row[0], row[2]] for row in read_csv(molecules["path"]))
+    data = {
+        "path": write_csv(tmp_path / "train.csv", [header, *rows[:70]]),
+        "val_path": write_csv(tmp_path / "val.csv", [header, *rows[70:90]]),
+        "test_path": write_csv(tmp_path / "test.csv", [row[::-1] for row in [header, *rows[90:]]]),
+    }
+    assert prepared({"task": "graph_regression", "data": data}).split.parts.tolist() == [0] * 70 + [1] * 20 + [2] * 18

@@ -70,7 +70,7 @@ def test_no_option_escapes_that_test():
         ({"train_config": {"metric": "auc"}}, "no 'auc'"),
         ({"algo_config": {"feature_scaling": "row"}}, "supplied matrix"),
         ({"algo_config": {"num_layers": 1, "activation": "gelu"}}, "no effect on one layer"),
-        ({"data": {"feature_columns": "group"}}, "the id, the split or a label"),
+        ({"data": {"feature_columns": "group"}}, "an id, a label, the split"),
         ({"model": "torch_geometric.nn:GINConv", "allow_code": True}, "must work as"),
         (
             {"model": "torch_geometric.nn:GCNConv", "allow_code": True, "train_config": {"batch_size": 8}},

@@ -1,5 +1,6 @@
-"""`data load` and `data list`."""
+"""`data load`, `inspect` and `list`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -7,17 +8,31 @@ import typer
 
 from edgewise import api
 from edgewise.cli.invocation import Invocation, Json, Verbose, WorkspaceName
-from edgewise.cli.runs import request_settings
 from edgewise.console import tables
-from edgewise.request.parsing import data_values, parse_overrides
+from edgewise.request.parsing import Settings, data_values, nest, parse_overrides, read_settings, settings_of
 
-app = typer.Typer(help="Validate, register and list data sets.", rich_markup_mode=None)
+app = typer.Typer(help="Validate, register, describe and list data sets.", rich_markup_mode=None)
+
+
+Arguments = Annotated[list[str] | None, typer.Argument(metavar="[PATH | REQUEST] [data.key=value ...]")]
+
+
+def _settings(arguments: list[str], *others: str) -> Settings:
+    """`others` are the keys beside `data` that may be set."""
+    settings, first = {}, next(iter(arguments), "=")
+    if "=" not in first or Path(first).exists():
+        arguments, key = arguments[1:], "dataset_id" if re.fullmatch(r"d-[0-9a-f]{16}", first) else "path"
+        is_request = Path(first).suffix.lower() in (".yaml", ".yml", ".json")
+        settings = read_settings(Path(first)) if is_request else settings_of({f"data.{key}": first})
+    overrides = parse_overrides(arguments)
+    data_values({key: value for key, value in overrides.items() if not key.startswith(others)})
+    return settings | overrides
 
 
 @app.command()
 def load(
     context: typer.Context,
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[PATH | REQUEST] [data.key=value ...]")] = None,
+    arguments: Arguments = None,
     name: Annotated[
         str | None, typer.Option(help="What its versions are counted under. Default: from the path.")
     ] = None,
@@ -30,15 +45,31 @@ def load(
     PATH is short for data.path=PATH. Of a REQUEST file, only its data is read.
     """
     call: Invocation = context.obj
-    first, *rest = arguments or ["data.path="]
-    if Path(first).suffix.lower() in (".yaml", ".yml", ".json") and "=" not in first:
-        settings = {key: value for key, value in request_settings([first]).items() if key.startswith("data.")}
-    else:
-        settings = parse_overrides([first if "=" in first else f"data.path={first}"])
-    result = api.load_data(data_values(settings | parse_overrides(rest)), name=name, workspace=call.workspace_name)
+    settings = {key: value for key, value in _settings(arguments or []).items() if key.startswith("data.")}
+    result = api.load_data(data_values(settings), name=name, workspace=call.workspace_name)
     call.show(
         result,
         lambda facts: tables.facts_table({k: v for k, v in facts.items() if k not in ("success", "notes") and v}),
+    )
+
+
+@app.command()
+def inspect(
+    context: typer.Context,
+    arguments: Arguments = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+    workspace: WorkspaceName = None,
+) -> None:
+    """Describe a data set: counts, degrees, duplicates, features, and label rates in each part of the split.
+
+    PATH may be a dataset_id too. With nothing, it is the data loaded last. task and train_config.split may be set.
+    """
+    call: Invocation = context.obj
+    values = nest(_settings(arguments or [], "task", "train_config.split."))
+    task, split = None if "method" in values else values.get("task"), values.get("train_config", {}).get("split")
+    call.show(
+        api.inspect_data(values.get("data"), task=task, split=split, workspace=call.workspace_name), tables.inspection
     )
 
 

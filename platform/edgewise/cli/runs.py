@@ -8,7 +8,8 @@ import typer
 from edgewise import api
 from edgewise.cli.invocation import AllowCode, Invocation, Json, ModelReference, Verbose, WorkspaceName
 from edgewise.console import tables
-from edgewise.request.parsing import Settings, data_values, parse_json, parse_overrides, read_settings
+from edgewise.request.parsing import Settings, data_values, parse_overrides, read_settings
+from edgewise.text import parse_json
 
 
 def request_settings(arguments: list[str]) -> Settings:

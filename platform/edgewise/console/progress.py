@@ -23,7 +23,7 @@ class _Display:
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Note):
-            self.console.print(Text(f"· {event.text}", "dim"), soft_wrap=True)
+            self.console.print(Text(f"· {event.text}", "yellow" if event.is_warning else "dim"), soft_wrap=True)
         elif isinstance(event, Stage):
             self._stage(event)
         else:

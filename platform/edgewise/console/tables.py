@@ -20,7 +20,11 @@ def _format(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e6 else f"{value:.3g}"
     if isinstance(value, Mapping):
-        return ", ".join(f"{key} {_format(item)}" for key, item in value.items())
+        separator = "\n" if any(isinstance(item, Mapping) for item in value.values()) else ", "
+        rest = [f"… {len(value)} in all"] * (len(value) > _MOST_ROWS // 2)
+        return separator.join(
+            [*(f"{_format(key)} {_format(item)}" for key, item in list(value.items())[: _MOST_ROWS // 2]), *rest]
+        )
     if isinstance(value, list):
         separator = "\n" if value and isinstance(value[0], Mapping) else ", "
         rest = [f"… {len(value)} in all"] if len(value) > _MOST_LIST_ITEMS else []
@@ -36,7 +40,7 @@ def rows_table(rows: Sequence[Mapping[str, Any]]) -> RenderableType:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     names = list(dict.fromkeys(name for row in shown for name in row))
     for name in names:
-        table.add_column(Text(name), overflow="fold", min_width=34 if name == "model_id" else None)
+        table.add_column(Text(_format(name)), overflow="fold", min_width=34 if name == "model_id" else None)
     for row in shown:
         table.add_row(*(Text(_format(row.get(name))) for name in names))
     if len(rows) > len(shown):
@@ -49,7 +53,7 @@ def facts_table(facts: Mapping[str, Any]) -> Table:
     table.add_column(style="dim")
     table.add_column(overflow="fold")
     for name, value in dotted_items(facts):
-        table.add_row(Text(name), Text(_format(value)))
+        table.add_row(Text(_format(name)), Text(_format(value)))
     return table
 
 
@@ -60,7 +64,7 @@ def training_result(result: Mapping[str, Any]) -> RenderableType:
         by_metric.setdefault(name, {"metric": name + " *" * (name == result["metric"])})[part] = value
     rows = sorted(by_metric.values(), key=lambda row: not row["metric"].endswith("*"))
     split = result["split"]
-    facts = {
+    facts: dict[str, Any] = {
         "epoch": f"{result['best_epoch']} of {result['trained_epochs']}" + ", chosen by *" * bool(result["metric"]),
         "split": f"{split['method']}: {split['train']:,} train, {split['val']:,} val, {split['test']:,} test",
         "model_id": result["model_id"],
@@ -71,6 +75,10 @@ def training_result(result: Mapping[str, Any]) -> RenderableType:
             facts[f"{part} tasks"] = (
                 f"{details['tasks_scored']:,} scored, {details['tasks_skipped']:,} skipped for having one class"
             )
+    if result["rejected_rows"]:
+        facts["rejected"] = f"{result['rejected_rows']:,} rows, listed in {result['rejected_file']}"
+    if result["audit"]["checks"]:
+        facts["audit"] = [{"!": finding["message"]} for finding in result["audit"]["findings"]] or "nothing found"
     if split["method"] == "none":
         del facts["split"]
     parts = [part for part in ("metric", "train", "val", "test") if any(part in row for row in rows)]
@@ -93,3 +101,13 @@ def reply(answer: Mapping[str, Any]) -> RenderableType:
         figures = {name: value for name, value in answer["evaluation"].items() if type(value) in (int, float)}
         parts += ["", facts_table(figures)]
     return Group(*parts)
+
+
+def inspection(found: Mapping[str, Any]) -> RenderableType:
+    facts = {name: value for name, value in found.items() if name not in ("success", "notes", "splits", "features")}
+    facts["hubs"] = [f"{hub['node']} ({hub['degree']:,})" for hub in found.get("hubs", ())] or None
+    tables = [rows_table(found[name]) for name in ("features", "splits") if found[name]]
+    return Group(
+        facts_table({name: value for name, value in facts.items() if value is not None}),
+        *(part for table in tables for part in ("", table)),
+    )

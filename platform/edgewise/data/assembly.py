@@ -3,8 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from edgewise.data.dataset import SIDES, Columns, Dataset, EdgeSet, GraphSet, NodeSet, items_table, numbered_ids
+from edgewise.data.dataset import NODE, SIDES, Columns, Dataset, EdgeSet, GraphSet, NodeSet, items_table, numbered_ids
 from edgewise.errors import UserError
+from edgewise.kernels.indexing import distinct
 
 
 def build_edges(
@@ -14,6 +15,7 @@ def build_edges(
     directed: bool,
     weights: np.ndarray | None = None,
     features: Columns | None = None,
+    times: np.ndarray | None = None,
     parts: np.ndarray | None = None,
     merge: bool = True,
     bipartite: bool = False,
@@ -22,6 +24,7 @@ def build_edges(
 
     Merged repeats add their weights, but an undirected edge listed both ways with one weight is that edge once.
     """
+    kinds = SIDES if bipartite else (NODE, NODE)
     is_reversed = (sources > targets) & (not directed and not bipartite)
     if not directed and not bipartite:
         sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
@@ -31,6 +34,14 @@ def build_edges(
     if parts is not None:
         # Rows of different parts stay apart: a held-out row must not add to a training edge's weight.
         keys |= (parts + 1).astype(np.uint64)
+    if weights is not None and not (weights >= 0).all():
+        raise UserError("An edge's weight is negative or not a number.")
+    if merge and weights is None and times is None and parts is None and not features:
+        # With nothing to carry along, sorting the keys themselves is several times quicker.
+        keys = distinct(keys)
+        ends = (keys >> np.uint64(33)), (keys >> np.uint64(2)) & np.uint64(2**31 - 1)
+        table = items_table(source=ends[0].astype(np.int32), target=ends[1].astype(np.int32))
+        return EdgeSet(table, directed, *kinds)
     kept = np.argsort(keys, kind="stable")
     weights = None if weights is None else weights[kept]
     if merge and len(kept):
@@ -43,10 +54,11 @@ def build_edges(
         source=sources[kept].astype(np.int32),
         target=targets[kept].astype(np.int32),
         weight=None if weights is None else weights.astype(np.float32),
+        time=None if times is None else times[kept],
         features={name: column.take(kept) for name, column in (features or {}).items()},
         parts=None if parts is None else parts[kept],
     )
-    return EdgeSet(table, directed, *SIDES) if bipartite else EdgeSet(table, directed)
+    return EdgeSet(table, directed, *kinds)
 
 
 def build_graph_set(
@@ -56,6 +68,8 @@ def build_graph_set(
     *,
     ids: pa.Array | None = None,
     smiles: pa.Array | None = None,
+    times: np.ndarray | None = None,
+    features: Columns | None = None,
     labels: Columns | None = None,
     parts: np.ndarray | None = None,
     metric: str | None = None,
@@ -72,6 +86,8 @@ def build_graph_set(
         id=numbered_ids(len(node_counts)) if ids is None else ids,
         node_count=node_counts.astype(np.int32),
         smiles=smiles,
+        time=times,
+        features=features,
         labels=labels,
         parts=parts,
     )

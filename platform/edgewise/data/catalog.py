@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,12 +11,17 @@ from filelock import FileLock
 from pydantic import TypeAdapter
 
 from edgewise.data.dataset import Dataset
-from edgewise.data.readers import reader_for
+from edgewise.data.readers import reader_for, source_files, source_name
+from edgewise.data.reading import ColumnKind, Findings, Reading
+from edgewise.data.sources import localized
+from edgewise.data.sources.unpacking import file_hash
 from edgewise.data.storage import fingerprint, read_dataset, write_dataset
+from edgewise.data.tables.rejections import write_rejections
 from edgewise.errors import MissingColumnError, NotFoundError, UserError
 from edgewise.files import atomic_file
 from edgewise.request.base import Schema, validate
-from edgewise.request.schema import FILE_KEYS, TRAINING_DATA_KEYS, DataConfig
+from edgewise.request.locations import FILE_KEYS
+from edgewise.request.schema import SPELLING_KEYS, TRAINING_DATA_KEYS, DataConfig
 from edgewise.workspace import Workspace
 
 
@@ -26,7 +32,15 @@ class DataIdentity(Schema):
     name: str
 
 
-class Entry(DataIdentity):
+class Tally(Schema):
+    """What reading did with the rows that are not in the data set."""
+
+    merged_edges: int = 0
+    rejected_rows: int = 0
+    rejected_file: str | None = None
+
+
+class Entry(DataIdentity, Tally):
     nodes: int
     edges: int
     graphs: int | None
@@ -39,6 +53,12 @@ class Entry(DataIdentity):
         return DataIdentity(**self.model_dump(include=set(DataIdentity.model_fields)))
 
 
+class _CachedReading(Schema):
+    fingerprint: str
+    notes: list[str]
+    tally: Tally
+
+
 @dataclass(frozen=True)
 class Loaded:
     dataset: Dataset
@@ -46,7 +66,7 @@ class Loaded:
     notes: list[str]
 
 
-_DISPENSABLE = ("label_columns", "split_column", "exclude_columns")
+_DISPENSABLE = ("label_columns", "split_column", "exclude_columns", "category_columns", "time_column")
 _ENTRIES = TypeAdapter(list[Entry])
 
 
@@ -59,48 +79,65 @@ class Catalog:
         """In the order of their last loading."""
         return _ENTRIES.validate_json(self._file.read_bytes()) if self._file.exists() else []
 
-    def load(self, config: DataConfig, *, wants_graphs: bool = False, name: str | None = None) -> Loaded:
+    def load(
+        self,
+        config: DataConfig,
+        *,
+        wants_graphs: bool | None = False,
+        name: str | None = None,
+        kinds: Mapping[str, ColumnKind] | None = None,
+    ) -> Loaded:
         """Reads the files that `config` names, or else opens a data set that is already here."""
-        if config.path is None and config.edges is None:
+        if not config.names_files:
             return self._open_known(config, wants_graphs)
-        reader = reader_for(config)
-        record = self.workspace.folder / "cache" / f"reading-{_reading_key(config, reader.files(config))}.json"
-        if record.exists():
-            cached = json.loads(record.read_bytes())
-            if (folder := self.workspace.dataset_folder(cached["fingerprint"])).exists():
-                dataset = read_dataset(folder)
-                entry = self._register(dataset, cached["fingerprint"], name or reader.name(config), config)
-                return Loaded(dataset, entry, cached["notes"])
         notes: list[str] = []
-        loaded = self._add(reader.read(config, notes), name or reader.name(config), config, notes)
-        with atomic_file(record) as draft:
-            draft.write_text(json.dumps({"fingerprint": loaded.entry.fingerprint, "notes": notes}))
-        return loaded
+        reading = Reading(localized(config, self.workspace.cache, notes), kinds or {})
+        reader, key = reader_for(reading.config), _reading_key(reading)
+        record = self.workspace.cache / f"reading-{key}.json"
+        cached = _CachedReading.model_validate_json(record.read_bytes()) if record.exists() else None
+        if cached is None or not self._is_whole(cached):
+            cached = self._keep(reader.read(reading), reading.findings, key)
+            with atomic_file(record) as draft:
+                draft.write_text(cached.model_dump_json(), encoding="utf-8")
+        dataset = read_dataset(self.workspace.dataset_folder(cached.fingerprint))
+        entry = self._register(dataset, cached, name or source_name(config), reading.config)
+        return Loaded(dataset, entry, notes + cached.notes)
 
-    def load_like(self, config: DataConfig, earlier: DataConfig) -> Loaded:
-        """Reads files with the options that earlier data was read with, where `config` is silent."""
-        if config.path is None and config.edges is None:
+    def load_like(self, config: DataConfig, earlier: DataConfig, kinds: Mapping[str, ColumnKind]) -> Loaded:
+        """Reads files as a model's own data was read, where `config` is silent."""
+        if not config.names_files:
             return self.load(config)
-        inherited = earlier.model_dump(
-            exclude_defaults=True, include=set(reader_for(config).options) - config.model_fields_set
-        )
+        options = set(reader_for(localized(config, self.workspace.cache, [])).options) - config.model_fields_set
         if not (config.nodes or config.source_table or config.target_table or config.path):
-            inherited = {key: value for key, value in inherited.items() if key not in ("id_column", "label_columns")}
+            options -= {"id_column", "label_columns"}
+        inherited = earlier.model_dump(exclude_defaults=True, include=options - set(SPELLING_KEYS) - set(FILE_KEYS))
         while True:
             try:
-                return self.load(validate(DataConfig, inherited | config.model_dump(exclude_unset=True), "data"))
+                given = inherited | config.model_dump(exclude_unset=True)
+                return self.load(validate(DataConfig, given, "data"), kinds=kinds)
             except MissingColumnError as error:
                 # New data often has no labels yet, and no split.
                 if error.option not in _DISPENSABLE or inherited.pop(error.option, None) is None:
                     raise
 
-    def _add(self, dataset: Dataset, name: str, config: DataConfig, notes: list[str]) -> Loaded:
+    def _is_whole(self, cached: _CachedReading) -> bool:
+        rejected = cached.tally.rejected_file
+        return self.workspace.dataset_folder(cached.fingerprint).exists() and (not rejected or Path(rejected).exists())
+
+    def _keep(self, dataset: Dataset, findings: Findings, key: str) -> _CachedReading:
         content = fingerprint(dataset)
         if not (folder := self.workspace.dataset_folder(content)).exists():
             write_dataset(dataset, folder)
-        return Loaded(read_dataset(folder), self._register(dataset, content, name, config), notes)
+        file, notes = self.workspace.folder / "rejected" / f"{key[:16]}.csv", findings.notes
+        if count := sum(map(len, findings.rejected)):
+            write_rejections(findings.rejected, file)
+            notes = [*notes, f"Each rejected row is in {file}, with its line and the reason."]
+        tally = Tally(
+            merged_edges=findings.merged_edges, rejected_rows=count, rejected_file=str(file) if count else None
+        )
+        return _CachedReading(fingerprint=content, notes=notes, tally=tally)
 
-    def _open_known(self, config: DataConfig, wants_graphs: bool) -> Loaded:
+    def _open_known(self, config: DataConfig, wants_graphs: bool | None) -> Loaded:
         if options := config.model_dump(exclude_defaults=True, exclude={"dataset_id", *TRAINING_DATA_KEYS}):
             raise UserError(f"data.{next(iter(options))} acts as files are read: give data.path or data.edges with it.")
         if config.dataset_id:
@@ -109,8 +146,8 @@ class Catalog:
                 f"Workspace {self.workspace.name!r} has no data set {config.dataset_id!r}. See `edgewise data list`."
             )
         else:
-            found = [entry for entry in self.entries() if (entry.graphs is not None) == wants_graphs]
-            missing = "No data was given, and none that fits has been loaded. Set data.path, or data.edges."
+            found = [entry for entry in self.entries() if wants_graphs in (None, entry.graphs is not None)]
+            missing = "No data was given, and none that fits has been loaded. Set data.path, data.edges or data.name."
         if not found:
             raise NotFoundError(missing)
         entry = found[-1]
@@ -119,22 +156,23 @@ class Catalog:
         )
         return Loaded(read_dataset(self.workspace.dataset_folder(entry.fingerprint)), entry, notes)
 
-    def _register(self, dataset: Dataset, content: str, name: str, config: DataConfig) -> Entry:
+    def _register(self, dataset: Dataset, cached: _CachedReading, name: str, config: DataConfig) -> Entry:
         options = config.model_dump(exclude_defaults=True, exclude={*FILE_KEYS, *TRAINING_DATA_KEYS})
         with FileLock(self._file.with_suffix(".lock")):
             entries = self.entries()
             versions = {entry.fingerprint: entry.graph_version for entry in entries if entry.name == name}
             labelled = [dataset.graphs] if dataset.graphs else list(dataset.node_sets.values())
             entry = Entry(
-                dataset_id=f"d-{content[:16]}",
-                fingerprint=content,
-                graph_version=versions.get(content, len(versions) + 1),
+                dataset_id=f"d-{cached.fingerprint[:16]}",
+                fingerprint=cached.fingerprint,
+                graph_version=versions.get(cached.fingerprint, len(versions) + 1),
                 name=name,
                 nodes=dataset.node_count,
                 edges=dataset.edges.count,
                 graphs=dataset.graphs.count if dataset.graphs else None,
                 label_columns=[name for items in labelled for name in items.labels],
                 reading=DataConfig(**options),
+                **cached.tally.model_dump(),
             )
             with atomic_file(self._file) as draft:
                 draft.write_bytes(
@@ -148,17 +186,11 @@ def code_version() -> str:
     """Changes with the code that reads and splits data, so that no cache outlives it."""
     package = Path(__file__).parent.parent
     sources = sorted(path for folder in ("data", "kernels", "tasks") for path in (package / folder).rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    return hashlib.sha256(b"".join(path.read_bytes() for path in [*sources, package / "text.py"])).hexdigest()
 
 
-def _reading_key(config: DataConfig, files: list[Path]) -> str:
+def _reading_key(reading: Reading) -> str:
     # The paths count too: notes name them, and an OGB folder's name selects its metric.
-    options = config.model_dump_json(exclude=set(TRAINING_DATA_KEYS))
-    digest = hashlib.sha256(f"{code_version()}{options}".encode())
-    for path in files:
-        try:
-            with path.open("rb") as stream:
-                digest.update(path.name.encode() + hashlib.file_digest(stream, "sha256").digest())
-        except OSError as error:
-            raise UserError(f"Cannot read {path}: {error.strerror}.") from None
-    return digest.hexdigest()
+    options = reading.config.model_dump_json(exclude=set(TRAINING_DATA_KEYS))
+    files = [(str(path), file_hash(path)) for path in source_files(reading.config)]
+    return hashlib.sha256(json.dumps([code_version(), options, dict(reading.kinds), files]).encode()).hexdigest()

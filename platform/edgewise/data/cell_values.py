@@ -1,13 +1,52 @@
-"""What a column of text cells means as numbers."""
+"""Tests and changes that apply to a whole column of text cells."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-MISSING_SPELLINGS = pa.array(["na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "\\n"], pa.large_string())
-_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_DECIMAL_COMMA = r"^[+-]?\d+,\d+([eE][+-]?\d+)?$"
-_MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+TEXT = pa.large_string()
+_LARGEST_EXACT_INTEGER = 2**53
+_GAPS = (
+    "na",
+    "n/a",
+    "n.a.",
+    "#n/a",
+    "<na>",
+    "nan",
+    "NaN",
+    "NaT",
+    "null",
+    "none",
+    "?",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+    "\\N",
+)
+_MISSING_SPELLINGS = pa.array({spell(gap) for gap in _GAPS for spell in (str, str.lower, str.upper, str.title)}, TEXT)
+
+
+def is_text(cells: pa.Array) -> bool:
+    return cells.type in (pa.string(), TEXT)
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """Whole floats are written as integers: a gap turns a data frame's ids into floats."""
+    if pa.types.is_floating(cells.type):
+        is_whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less_equal(pc.abs(cells), _LARGEST_EXACT_INTEGER))
+        return pc.coalesce(blank_out(cells, pc.invert(is_whole)).cast(pa.int64()).cast(TEXT), cells.cast(TEXT))
+    return cells.cast(TEXT)
+
+
+def tidied(cells: pa.Array) -> pa.Array:
+    """Without spaces around a cell, and with null for a blank one."""
+    return without_blanks(pc.utf8_trim_whitespace(cells))
+
+
+def without_blanks(cells: pa.Array) -> pa.Array:
+    is_blank = pc.equal(cells, "")
+    return blank_out(cells, is_blank) if is_blank.true_count else cells
 
 
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
@@ -22,31 +61,21 @@ def blank_out(cells: pa.Array, where: np.ndarray | pa.Array) -> pa.Array:
     return pc.if_else(where, None, cells)
 
 
-def is_number(cells: pa.Array) -> np.ndarray:
-    return matches(cells, _NUMBER)
+def split_cells(cells: pa.Array, separator: str) -> pa.Array:
+    """Lists of text. Brackets and quotes, as JSON, Python and PostgreSQL print them, are dropped."""
+    lists = pc.split_pattern(pc.replace_substring_regex(cells, r"(?s)^[\[{](.*)[\]}]$", r"\1"), separator)
+    items = pc.utf8_trim(lists.values, " '\"").cast(TEXT)
+    kept = pc.not_equal(items, "").to_numpy(zero_copy_only=False)
+    offsets = np.r_[0, np.cumsum(kept)][lists.offsets.to_numpy()].astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, items.filter(kept), mask=cells.is_null())
 
 
-def looks_numeric(cells: pa.Array) -> np.ndarray:
-    """Also true of numbers in a spelling that `parse_numbers` may refuse."""
-    return matches(cells, r"^[+-]?[\p{Nd}.,' \x{a0}\x{202f}]*\p{Nd}([eE][+-]?\d+)?$")
+def defused(cells: pa.Array) -> tuple[pa.Array, int]:
+    """For a CSV file: an apostrophe before each cell that a spreadsheet would run, and their count."""
+    is_formula = matches(cells, r"(?s)^\s*(=|[-+@].*[(|!])")
+    return pc.if_else(is_formula, pc.utf8_replace_slice(cells, 0, 0, "'"), cells), int(is_formula.sum())
 
 
 def without_missing_spellings(cells: pa.Array) -> pa.Array:
-    """Among numbers, `NA` is a gap. Among words it may be North America, and stays."""
-    rest = blank_out(cells, pc.is_in(pc.utf8_lower(cells), value_set=MISSING_SPELLINGS))
-    return rest if 2 * looks_numeric(rest).sum() > is_filled(rest).sum() else cells
-
-
-def parse_numbers(cells: pa.Array) -> np.ndarray:
-    """Float64, with NaN for a blank and for a cell that is no finite number.
-
-    A comma is a decimal mark only if no cell has a point and some cell cannot be grouping thousands.
-    """
-    if cells.type not in (pa.string(), pa.large_string()):
-        numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    else:
-        commas = matches(cells, _DECIMAL_COMMA)
-        if commas.any() and (commas & ~matches(cells, _MAYBE_THOUSANDS)).any() and not matches(cells, r"\.").any():
-            cells = pc.replace_substring(cells, ",", ".")
-        numbers = blank_out(cells, ~is_number(cells)).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return np.where(np.isfinite(numbers), numbers, np.nan)
+    is_missing = pc.is_in(cells, value_set=_MISSING_SPELLINGS)
+    return blank_out(cells, is_missing) if is_missing.true_count else cells

@@ -8,14 +8,22 @@ import pyarrow.compute as pc
 from pydantic import Field
 from scipy import sparse
 
-from edgewise.data.cell_values import is_filled, parse_numbers
+from edgewise.data.cell_values import TEXT, as_text, is_filled
 from edgewise.data.dataset import positions_of
-from edgewise.data.matrix_columns import Matrix, as_dense, is_matrix, matrix_of
+from edgewise.data.date_cells import parse_dates, seconds_of
+from edgewise.data.matrix_columns import SPARSE_BELOW, Matrix, as_dense, is_matrix, matrix_of
+from edgewise.data.number_cells import parse_numbers
 from edgewise.errors import UserError
 from edgewise.request.base import Schema
 
 Scaling = Literal["none", "row", "standard"]
 MOST_CATEGORIES = 5000
+MOST_TAGS = 50_000
+EXACT_TEXTS = ("node_text", "edge_text")
+"""The vocabularies of a molecule `.pt` file, where `c` is not `C`. Other categories match in any letter case."""
+_DAY_S = 86_400
+_CYCLES_S = np.array([1, 7, 365.2425]) * _DAY_S
+_HEAVY_SKEW = 4
 CODE_SIZES = {"atom": (119, 5, 12, 12, 10, 6, 6, 2, 2), "bond": (5, 6, 2)}
 """The featuriser's vocabularies, not the values seen, so that an element unseen in training still has a place."""
 
@@ -26,12 +34,30 @@ def _one_hot(codes: np.ndarray, width: int) -> Matrix:
     return sparse.csr_array((np.ones(len(rows), np.float32), (rows, codes[rows, fields])), (len(codes), width))
 
 
-class NumberEncoder(Schema):
-    kind: Literal["number"] = "number"
+def _folded(name: str, cells: pa.Array) -> pa.Array:
+    return as_text(cells) if name in EXACT_TEXTS else pc.utf8_lower(as_text(cells))
+
+
+def _scaled_rows(matrix: Matrix) -> Matrix:
+    sums = abs(matrix).sum(axis=1)
+    return sparse.diags_array(1 / np.where(sums > 0, sums, 1)) @ matrix
+
+
+class _Scalar(Schema):
     name: str
     mean: float
     scale: float
     marks_missing: bool
+
+    def _standard(self, numbers: np.ndarray) -> np.ndarray:
+        columns = [np.nan_to_num((numbers - self.mean) / self.scale), np.isnan(numbers)]
+        return np.column_stack(columns[: 1 + self.marks_missing]).astype(np.float32)
+
+
+class NumberEncoder(_Scalar):
+    kind: Literal["number"] = "number"
+    log_above: float | None = None
+    """For a long tail, as amounts of money have: sizes beyond this go on a log scale."""
 
     @property
     def width(self) -> int:
@@ -41,8 +67,26 @@ class NumberEncoder(Schema):
         numbers = parse_numbers(column)
         if (wrong := np.flatnonzero(np.isnan(numbers) & is_filled(column))).size:
             raise UserError(f"The feature {self.name!r} held numbers in training, not {column[wrong[0]].as_py()!r}.")
-        standard = np.nan_to_num((numbers - self.mean) / self.scale)
-        return np.stack([standard, np.isnan(numbers)][: self.width], axis=1).astype(np.float32)
+        return self._standard(np.arcsinh(numbers / self.log_above) if self.log_above else numbers)
+
+
+class DateEncoder(_Scalar):
+    """The time itself, and its place in the day, the week and the year."""
+
+    kind: Literal["date"] = "date"
+
+    @property
+    def width(self) -> int:
+        return 1 + self.marks_missing + 2 * len(_CYCLES_S)
+
+    def encode(self, column: pa.Array) -> Matrix:
+        seconds = seconds_of(parse_dates(column))
+        if (wrong := np.flatnonzero(np.isnan(seconds) & is_filled(column))).size:
+            raise UserError(
+                f"The feature {self.name!r} needs a date like 2024-01-31, not {column[wrong[0]].as_py()!r}."
+            )
+        angles = 2 * np.pi * seconds[:, None] / _CYCLES_S
+        return np.nan_to_num(np.hstack([self._standard(seconds), np.sin(angles), np.cos(angles)], dtype=np.float32))
 
 
 class CategoryEncoder(Schema):
@@ -55,14 +99,28 @@ class CategoryEncoder(Schema):
         return len(self.values)
 
     def keys(self, column: pa.Array) -> np.ndarray:
-        values = pa.array(self.values, pa.large_string())
-        if pa.types.is_floating(column.type):
-            # Newer data may hold only those categories that look like numbers, and so have been read as numbers.
-            values = pa.array(parse_numbers(values))
-        return positions_of(column, values)
+        return positions_of(_folded(self.name, column), pa.array(self.values, TEXT))
 
     def encode(self, column: pa.Array) -> Matrix:
         return _one_hot(self.keys(column)[:, None], self.width)
+
+
+class TagsEncoder(Schema):
+    kind: Literal["tags"] = "tags"
+    name: str
+    values: list[str]
+    scales_rows: bool
+
+    @property
+    def width(self) -> int:
+        return len(self.values)
+
+    def encode(self, column: pa.Array) -> Matrix:
+        rows = pc.list_parent_indices(column).to_numpy()
+        tags = positions_of(_folded(self.name, column.flatten()), pa.array(self.values, TEXT))
+        known = tags >= 0
+        counts = sparse.csr_array((known[known], (rows[known], tags[known])), (len(column), self.width))
+        return _scaled_rows(counts.astype(np.float32)) if self.scales_rows else counts.astype(np.float32)
 
 
 class CodesEncoder(Schema):
@@ -93,8 +151,7 @@ class MatrixEncoder(Schema):
         if not is_matrix(column) or (matrix := matrix_of(column)).shape[1] != self.width:
             raise UserError(f"The model needs a feature matrix of {self.width} columns, and this data has another.")
         if self.scaling == "row":
-            sums = abs(matrix).sum(axis=1)
-            return sparse.diags_array(1 / np.where(sums > 0, sums, 1)) @ matrix
+            return _scaled_rows(matrix)
         if self.scaling == "none":
             return matrix
         if sparse.issparse(matrix) and not any(self.means):
@@ -102,7 +159,10 @@ class MatrixEncoder(Schema):
         return ((as_dense(matrix) - np.array(self.means)) / np.array(self.scales)).astype(np.float32)
 
 
-ColumnEncoder = Annotated[NumberEncoder | CategoryEncoder | CodesEncoder | MatrixEncoder, Field(discriminator="kind")]
+ColumnEncoder = Annotated[
+    NumberEncoder | DateEncoder | CategoryEncoder | TagsEncoder | CodesEncoder | MatrixEncoder,
+    Field(discriminator="kind"),
+]
 
 
 def fit_column(name: str, column: pa.Array, scaling: Scaling) -> ColumnEncoder | None:
@@ -113,14 +173,33 @@ def fit_column(name: str, column: pa.Array, scaling: Scaling) -> ColumnEncoder |
         return None
     if is_matrix(column):
         return _fit_matrix(name, matrix_of(column), scaling)
+    values, has_gaps = column.drop_null(), column.null_count > 0
     if pa.types.is_floating(column.type):
-        numbers = column.drop_null().to_numpy()
-        return NumberEncoder(
-            name=name, mean=numbers.mean(), scale=numbers.std() or 1, marks_missing=column.null_count > 0
-        )
-    counted = pa.Table.from_struct_array(pc.value_counts(column.drop_null()))
-    commonest = counted.sort_by([("counts", "descending"), ("values", "ascending")])["values"][:MOST_CATEGORIES]
-    return CategoryEncoder(name=name, values=sorted(commonest.to_pylist()))
+        return _fit_number(name, values.to_numpy(), has_gaps)
+    if pa.types.is_timestamp(column.type):
+        seconds = seconds_of(values)
+        return DateEncoder(name=name, mean=seconds.mean(), scale=max(seconds.std(), _DAY_S), marks_missing=has_gaps)
+    if pa.types.is_list(column.type):
+        tags = _commonest(_folded(name, values.flatten()), MOST_TAGS)
+        return TagsEncoder(name=name, values=tags, scales_rows=scaling == "row") if tags else None
+    return CategoryEncoder(name=name, values=_commonest(_folded(name, values), MOST_CATEGORIES))
+
+
+def _commonest(texts: pa.Array, limit: int) -> list[str]:
+    counted = pa.Table.from_struct_array(pc.value_counts(texts.drop_null()))
+    return sorted(counted.sort_by([("counts", "descending"), ("values", "ascending")])["values"][:limit].to_pylist())
+
+
+def _fit_number(name: str, numbers: np.ndarray, has_gaps: bool) -> NumberEncoder:
+    if ((numbers == 0) | (numbers == 1)).all():
+        # Left as they are, so that a bag of words in a thousand columns stays sparse.
+        return NumberEncoder(name=name, mean=0, scale=1, marks_missing=has_gaps and numbers.mean() >= SPARSE_BELOW)
+    log_above = None
+    if abs(((numbers - numbers.mean()) ** 3).mean()) > _HEAVY_SKEW * numbers.std() ** 3 > 0:
+        log_above = np.median(abs(numbers[numbers != 0]))
+        numbers = np.arcsinh(numbers / log_above)
+    scale = numbers.std() if np.ptp(numbers) else 1
+    return NumberEncoder(name=name, mean=numbers.mean(), scale=scale, marks_missing=has_gaps, log_above=log_above)
 
 
 def _fit_matrix(name: str, matrix: Matrix, scaling: Scaling) -> MatrixEncoder:

@@ -74,6 +74,11 @@ class Items:
         return self._prefixed("label:")
 
     @property
+    def times(self) -> np.ndarray | None:
+        """Seconds since 1970, or whatever numbers the user counts time in. NaN where it is unknown."""
+        return self.numbers("time") if self.has("time") else None
+
+    @property
     def stored_splits(self) -> list[np.ndarray]:
         return [column.fill_null(Part.NONE.value).to_numpy() for column in self._prefixed("part:").values()]
 
@@ -106,7 +111,7 @@ class Items:
 
 @dataclass(frozen=True, eq=False)
 class NodeSet(Items):
-    """Core columns: `id` and `listed` (false if only edges name the node), or `graph` in a set of graphs.
+    """Core columns: `id`, `listed` (false if only edges name the node), perhaps `time`; or `graph` in a set of graphs.
 
     The flat form of a bipartite graph adds `is_target`.
     """
@@ -118,7 +123,7 @@ class NodeSet(Items):
 
 @dataclass(frozen=True, eq=False)
 class EdgeSet(Items):
-    """Core columns: `source`, `target` and perhaps `weight`. An undirected edge is stored once."""
+    """Core columns: `source`, `target` and perhaps `weight` and `time`. An undirected edge is stored once."""
 
     directed: bool = False
     source_type: str = NODE
@@ -135,7 +140,7 @@ class EdgeSet(Items):
 
 @dataclass(frozen=True, eq=False)
 class GraphSet(Items):
-    """Core columns: `id`, `node_count` and perhaps `smiles`."""
+    """Core columns: `id`, `node_count` and perhaps `smiles` and `time`."""
 
     @cached_property
     def node_offsets(self) -> np.ndarray:

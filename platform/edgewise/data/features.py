@@ -1,19 +1,23 @@
 """From a data set's columns to the matrices that a network reads. Labels are never looked at."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from edgewise.data.column_encoders import CategoryEncoder, CodesEncoder, ColumnEncoder, Scaling, fit_column
 from edgewise.data.dataset import Columns, Dataset
 from edgewise.data.matrix_columns import Matrix, as_dense, is_mostly_zero
+from edgewise.data.reading import ColumnKind, columns_named, name_key
 from edgewise.errors import UserError, listing
 from edgewise.request.base import Schema
 
 DEGREE_FEATURES = 4
+_SMALLEST_VOCABULARY = 100
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Features:
 class InputShape:
     node_width: int
     edge_width: int = 0
+    graph_width: int = 0
     coded_nodes: bool = False
     """Whether node features come as distinct rows and an index."""
 
@@ -37,6 +42,8 @@ class InputShape:
 class Preprocessing(Schema):
     nodes: list[ColumnEncoder]
     edges: list[ColumnEncoder]
+    graphs: list[ColumnEncoder]
+    """Of whole molecules or graphs."""
     largest_degree: int
     """Scales the degree features that stand in when nodes have no others."""
 
@@ -48,6 +55,7 @@ class Preprocessing(Schema):
         return cls(
             nodes=fit_all(dataset.nodes.features),
             edges=fit_all(dataset.edges.features) if with_edges else [],
+            graphs=fit_all(dataset.graphs.features) if dataset.graphs else [],
             largest_degree=int(_degrees(dataset).max(initial=1)),
         )
 
@@ -56,12 +64,24 @@ class Preprocessing(Schema):
         return InputShape(
             sum(encoder.width for encoder in self.nodes) or DEGREE_FEATURES,
             sum(encoder.width for encoder in self.edges),
+            sum(encoder.width for encoder in self.graphs),
             len(self.nodes) == 1 and isinstance(self.nodes[0], CodesEncoder | CategoryEncoder),
         )
 
     @property
     def reads_molecules(self) -> bool:
         return [type(encoder) for encoder in self.nodes] == [CodesEncoder]
+
+    @property
+    def kinds(self) -> dict[str, ColumnKind]:
+        """For `Reading`, which knows a column by its own name and not by its side's."""
+        encoders = (*self.nodes, *self.edges, *self.graphs)
+        names = (
+            (name, encoder.kind)
+            for encoder in encoders
+            for name in (re.sub(r"^(source|target)\.", "", encoder.name), encoder.name)
+        )
+        return {name_key(name): kind for name, kind in names}
 
     def node_features(self, dataset: Dataset) -> Features:
         if self.nodes:
@@ -73,10 +93,26 @@ class Preprocessing(Schema):
     def edge_features(self, dataset: Dataset) -> Features | None:
         return _encode(self.edges, dataset.edges.features) if self.edges else None
 
+    def graph_features(self, dataset: Dataset) -> np.ndarray | None:
+        return as_dense(_encode(self.graphs, dataset.items("graphs").features).expanded()) if self.graphs else None
+
 
 def has_sparse_features(dataset: Dataset) -> bool:
     """A bag of words or the like."""
-    return any(pa.types.is_struct(column.type) for column in dataset.nodes.features.values())
+    columns = dataset.nodes.features.values()
+    flags = sum(
+        pa.types.is_floating(column.type) and pc.min_max(column).as_py() == {"min": 0, "max": 1} for column in columns
+    )
+    return flags > _SMALLEST_VOCABULARY or has_sparse_matrix(dataset)
+
+
+def has_sparse_matrix(dataset: Dataset) -> bool:
+    """The same in one column, whose rows can be scaled."""
+    return any(
+        pa.types.is_struct(column.type)
+        or (pa.types.is_list(column.type) and len(column.flatten().unique()) > _SMALLEST_VOCABULARY)
+        for column in dataset.nodes.features.values()
+    )
 
 
 def _degrees(dataset: Dataset) -> np.ndarray:
@@ -87,6 +123,7 @@ def _degrees(dataset: Dataset) -> np.ndarray:
 
 
 def _encode(encoders: list[ColumnEncoder], columns: Columns) -> Features:
+    columns = columns_named((encoder.name for encoder in encoders), columns)
     if missing := [encoder.name for encoder in encoders if encoder.name not in columns]:
         raise UserError(f"The model needs the features {listing(missing)}, which this data lacks.")
     if len(encoders) == 1 and isinstance(only := encoders[0], CodesEncoder | CategoryEncoder):
@@ -95,6 +132,9 @@ def _encode(encoders: list[ColumnEncoder], columns: Columns) -> Features:
         return Features(only.encode(column.take(firsts)), rows.astype(np.int32))
     blocks = [encoder.encode(columns[encoder.name]) for encoder in encoders]
     if not any(map(sparse.issparse, blocks)):
-        return Features(blocks[0] if len(blocks) == 1 else np.hstack(blocks))
+        matrix = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+        return Features(
+            sparse.csr_array(matrix) if len(blocks) > _SMALLEST_VOCABULARY and is_mostly_zero(matrix) else matrix
+        )
     matrix = sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
     return Features(matrix if is_mostly_zero(matrix) else as_dense(matrix))

@@ -45,6 +45,7 @@ class Subgraph:
     hops: Sequence[Hop]
     members: Pattern | None = None
     """A row for each member graph, with its nodes as entries."""
+    member_features: Tensor | None = None
 
     @property
     def output_count(self) -> int:
@@ -56,6 +57,7 @@ class GraphStore:
     adjacency: Adjacency
     node_features: Features
     edge_features: Features | None
+    member_features: np.ndarray | None
     member_offsets: np.ndarray | None
     depth: int
     device: torch.device
@@ -66,6 +68,7 @@ class GraphStore:
         return cls(
             Adjacency.incoming(dataset),
             *features,
+            preprocessing.graph_features(dataset),
             dataset.graphs.node_offsets if dataset.graphs else None,
             depth,
             device,
@@ -118,10 +121,11 @@ class GraphStore:
         senders = self.adjacency.neighbours[entries] + np.repeat(local - nodes, np.diff(offsets))
         hop = self._hop(offsets, senders.astype(np.int32), entries, nodes)
         members = Pattern(node_offsets, local, len(nodes), self.device)
-        return self.subgraph(nodes, [hop] * self.depth, members)
+        features = None if self.member_features is None else self._dense(self.member_features[graphs])
+        return Subgraph(self._gather(nodes), self._feature_rows(nodes), nodes, [hop] * self.depth, members, features)
 
-    def subgraph(self, nodes: np.ndarray, hops: Sequence[Hop], members: Pattern | None = None) -> Subgraph:
-        return Subgraph(self._gather(nodes), self._feature_rows(nodes), nodes, hops, members)
+    def subgraph(self, nodes: np.ndarray, hops: Sequence[Hop]) -> Subgraph:
+        return Subgraph(self._gather(nodes), self._feature_rows(nodes), nodes, hops)
 
     def _hop(
         self,

@@ -2,14 +2,16 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from edgewise.data.dataset import Dataset
-from edgewise.data.matrix_columns import is_matrix, matrix_of
+from edgewise.data.dataset import Columns, Dataset
+from edgewise.data.matrix_columns import is_matrix, list_column, matrix_of
 from edgewise.data.storage import text_bytes
 from edgewise.kernels.indexing import rows_of
 from edgewise.kernels.keyed_random import draws, mix
 
-_REFINEMENTS = 3
+_REFINEMENTS = 4
+_CHIRALITY = 1
 
 
 def text_keys(texts: pa.Array) -> np.ndarray:
@@ -23,19 +25,40 @@ def text_keys(texts: pa.Array) -> np.ndarray:
 def graph_keys(dataset: Dataset) -> np.ndarray:
     """A key for each member graph, from its shape and features: two spellings of one molecule get the same."""
     assert dataset.graphs is not None
-    keys = np.zeros(dataset.node_count, np.uint64)
-    for column in dataset.nodes.features.values():
-        keys = mix(keys ^ (_row_keys(column) if is_matrix(column) else text_keys(column.cast(pa.large_string()))))
-    sources, targets = dataset.endpoints
-    for _ in range(_REFINEMENTS):
-        heard = np.zeros_like(keys)
-        np.add.at(heard, sources, keys[targets])
-        np.add.at(heard, targets, keys[sources])
-        keys = mix(mix(keys) ^ heard)
+    features = dict(dataset.nodes.features)
+    if "atom" in features:
+        # A chirality tag depends on the order in which the atoms were written.
+        features["atom"] = list_column(np.delete(matrix_of(features["atom"]), _CHIRALITY, axis=1))
+    keys = refined_keys(
+        row_keys(features, dataset.node_count), dataset.endpoints, np.zeros(dataset.edges.count, np.uint64)
+    )
     return mix(np.add.reduceat(keys, dataset.graphs.node_offsets[:-1]))
 
 
-def _row_keys(column: pa.Array) -> np.ndarray:
+def refined_keys(keys: np.ndarray, ends: np.ndarray, edge_keys: np.ndarray) -> np.ndarray:
+    """Weisfeiler-Lehman rounds: each node's key comes to stand for its surroundings."""
+    for _ in range(_REFINEMENTS):
+        heard = np.zeros_like(keys)
+        for listeners, speakers in (ends, ends[::-1]):
+            np.add.at(heard, listeners, mix(keys[speakers] ^ edge_keys))
+        keys = mix(mix(keys) ^ heard)
+    return keys
+
+
+def row_keys(columns: Columns, count: int) -> np.ndarray:
+    """A key for each item, from all its features."""
+    keys = np.zeros(count, np.uint64)
+    for column in columns.values():
+        keys = mix(keys ^ _cell_keys(column))
+    return keys
+
+
+def _cell_keys(column: pa.Array) -> np.ndarray:
+    if pa.types.is_floating(column.type):
+        return column.fill_null(np.inf).to_numpy().view(np.uint64)
+    if not is_matrix(column):
+        cells = pc.binary_join(column, pa.scalar("|", pa.large_string())) if pa.types.is_list(column.type) else column
+        return text_keys(cells.cast(pa.large_string()))
     matrix = matrix_of(column)
     # Whole weights keep the sum exact, and so the same on every machine, for codes and counts.
     return (matrix @ (draws(0, np.arange(matrix.shape[1])) >> np.uint64(40)).astype(np.float64)).view(np.uint64)

@@ -9,6 +9,7 @@ from edgewise.data.dataset import SIDES, Dataset, Part, name_prefix, positions_o
 from edgewise.data.item_keys import pair_keys
 from edgewise.data.negatives import SELECTION, draw_negatives, stored_negatives
 from edgewise.data.splits import Split, capped, split_items
+from edgewise.data.time_splits import is_by_time, split_edges_by_time
 from edgewise.errors import UserError
 from edgewise.kernels.indexing import distinct_pairs, is_among
 from edgewise.request.schema import DataConfig, SplitConfig
@@ -20,17 +21,21 @@ _BEFORE_TEST = (*_IN_TRAINING_GRAPH, Part.VAL)
 
 def split_links(dataset: Dataset, config: SplitConfig, data: DataConfig) -> Split:
     if config.method == "scaffold":
-        raise UserError("train_config.split.method=scaffold is for molecules. Links are split at random.")
+        raise UserError("train_config.split.method=scaffold is for molecules. Links are split at random or by time.")
     keys = pair_keys(dataset)
     # A self-loop is never a target, and carries no message.
     is_loop = dataset.endpoints[0] == dataset.endpoints[1]
     is_target = ~is_loop & (data.target_edges is None or is_among(keys, _target_keys(dataset, data.target_edges, keys)))
-    split = split_items(dataset.edges, config, "random", lambda: keys, LINK_SHARES, eligible=is_target)
+    if is_by_time(config, dataset.edges, dataset.nodes):
+        split = split_edges_by_time(dataset, keys, is_target, config, LINK_SHARES, data.repeats == "keep")
+        bystanders = (split.parts == Part.NONE) & (split.periods["edges"] == Part.TRAIN)
+    else:
+        split = split_items(dataset.edges, config, "random", lambda: keys, LINK_SHARES, eligible=is_target)
+        bystanders = ~is_target
+        if split.method == "stored":
+            bystanders &= dataset.edges.stored_splits[config.index] == Part.TRAIN
     parts, notes = capped(split.parts, data.sample, config.seed, lambda: keys), list(split.notes)
-    bystanders = ~is_target & ~is_loop
-    if split.method == "stored":
-        bystanders &= dataset.edges.stored_splits[config.index] == Part.TRAIN
-    parts[bystanders | ((split.parts == Part.TRAIN) & (parts == Part.NONE))] = Part.CONTEXT
+    parts[(bystanders & ~is_loop) | ((split.parts == Part.TRAIN) & (parts == Part.NONE))] = Part.CONTEXT
     if data.repeats == "first":
         for part, earlier in ((Part.VAL, _IN_TRAINING_GRAPH), (Part.TEST, _BEFORE_TEST)):
             rows = np.flatnonzero(parts == part)
@@ -39,7 +44,7 @@ def split_links(dataset: Dataset, config: SplitConfig, data: DataConfig) -> Spli
                 parts[repeated] = Part.NONE
     if not ((parts == Part.TRAIN).any() and (parts == Part.VAL).any()):
         raise UserError("The graph is too small for link prediction: it needs training and validation edges.")
-    split = Split(parts, split.method)
+    split = replace(split, parts=parts)
     negatives = stored_negatives(dataset) if split.method == "stored" else {}
     if not negatives:
         wanted = (positives(dataset, split, part).shape[1] for part in (Part.VAL, Part.TEST))
@@ -70,6 +75,13 @@ def in_training_graph(split: Split) -> np.ndarray:
 
 def training_graph(dataset: Dataset, split: Split) -> Dataset:
     return dataset.with_edges(dataset.edges.take(in_training_graph(split)).without("part:"))
+
+
+def graph_before(dataset: Dataset, split: Split, part: Part) -> Dataset:
+    """What a part's links are predicted from. By time, the test part has all that happened before it."""
+    if part != Part.TEST or not split.periods:
+        return training_graph(dataset, split)
+    return dataset.with_edges(dataset.edges.take(np.flatnonzero(split.periods["edges"] < part)))
 
 
 def positives(dataset: Dataset, split: Split, part: Part) -> np.ndarray:

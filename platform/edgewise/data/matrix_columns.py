@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from edgewise.errors import UserError
@@ -53,9 +54,15 @@ def is_matrix(column: pa.Array) -> bool:
 
 
 def matrix_of(column: pa.Array) -> Matrix:
+    """An item without a row, such as a node that only edges name, gets zeros."""
     if pa.types.is_fixed_size_list(column.type):
-        return column.flatten().to_numpy().reshape(len(column), column.type.list_size)
-    indices, values = column.field("indices"), column.field("values")
-    offsets = indices.offsets.to_numpy()
-    shape = len(column), column.field("width")[0].as_py()
-    return sparse.csr_array((values.flatten().to_numpy(), indices.flatten().to_numpy(), offsets - offsets[0]), shape)
+        rows = column.flatten().to_numpy().reshape(-1, column.type.list_size)
+        if not column.null_count:
+            return rows
+        matrix = np.zeros((len(column), rows.shape[1]), rows.dtype)
+        matrix[column.is_valid().to_numpy(zero_copy_only=False)] = rows
+        return matrix
+    widths, indices, values = column.flatten()
+    offsets = np.r_[0, np.cumsum(indices.value_lengths().fill_null(0))]
+    shape = len(column), pc.max(widths).as_py() or 0
+    return sparse.csr_array((values.flatten().to_numpy(), indices.flatten().to_numpy(), offsets), shape)

@@ -1,7 +1,8 @@
 """SMILES to graphs, with the atom and bond features of OGB (Hu et al., 2020)."""
 
+import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -9,13 +10,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from rdkit import Chem, rdBase
-from rdkit.Chem.Scaffolds import MurckoScaffold
 
-from edgewise.data.assembly import build_edges
-from edgewise.data.dataset import Columns, EdgeSet
+from edgewise.data.assembly import build_edges, build_graph_set
+from edgewise.data.dataset import Columns, Dataset, EdgeSet
 from edgewise.data.matrix_columns import list_column
+from edgewise.kernels.rdkit_binary import FORMAT, unpack_molecules
 
 LONGEST_SMILES = 10_000
+MOST_ATOMS = 2000
+_NEEDS_FULL_PARSE = re.compile(r"[@/\\|]|\[\d*H")
+"""Stereo marks and hydrogen atoms. Without them, a third of the work of RDKit's parser has no effect."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,9 @@ class Molecules:
     bonds: EdgeSet
     problems: dict[int, str]
 
+    def graph_set(self, **columns: Any) -> Dataset:
+        return build_graph_set(self.atom_counts, self.atom_features, self.bonds, **columns)
+
 
 def import_ogb() -> None:
     """ogb asks PyPI for its latest version as it loads, unless `outdated` cannot be imported."""
@@ -35,49 +42,44 @@ def import_ogb() -> None:
 
 
 def featurize(smiles: Iterable[str | None]) -> Molecules:
-    atoms: list[tuple[int, ...]] = []
-    bonds: list[tuple[int, ...]] = []
-    counts: list[int] = []
+    binaries: dict[int, bytes] = {}
     problems: dict[int, str] = {}
     with rdBase.BlockLogs():
         for position, text in enumerate(smiles):
-            molecule = _parse(text)
-            if isinstance(molecule, str):
+            if isinstance(molecule := parse_smiles(text), str):
                 problems[position] = molecule
-                continue
-            first = len(atoms)
-            counts.append(molecule.GetNumAtoms())
-            atoms.extend(map(_atom_properties, map(molecule.GetAtomWithIdx, range(counts[-1]))))
-            for bond in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())):
-                ends = first + bond.GetBeginAtomIdx(), first + bond.GetEndAtomIdx()
-                bonds.append((*ends, bond.GetBondType(), bond.GetStereo(), bond.GetIsConjugated()))
+            else:
+                binaries[position] = molecule.ToBinary(0)
+    data = np.frombuffer(b"".join(binaries.values()), np.uint8)
+    if len(data) and data[8] != FORMAT:
+        raise RuntimeError(f"RDKit {rdBase.rdkitVersion} stores molecules in a format that Edgewise does not know.")
+    counts, atoms, bonds = unpack_molecules(data, np.cumsum([0, *map(len, binaries.values())])[:-1])
+    for position in np.array(list(binaries), np.int64)[counts == 0].tolist():
+        problems[position] = "the SMILES has a query atom or bond, so it is no single molecule"
     atom_vocabularies, bond_vocabularies = _vocabularies()
-    bond_rows = np.array(bonds, np.int64).reshape(-1, 5)
-    bond_features = {"bond": _codes(bond_rows[:, 2:], bond_vocabularies)}
-    return Molecules(
-        np.array(counts, np.int32),
-        {"atom": _codes(np.array(atoms, np.int64).reshape(-1, 9), atom_vocabularies)},
-        build_edges(bond_rows[:, 0], bond_rows[:, 1], directed=False, features=bond_features),
-        problems,
-    )
+    bond_features = {"bond": _codes(bonds[:, 2:], bond_vocabularies)}
+    edges = build_edges(bonds[:, 0], bonds[:, 1], directed=False, features=bond_features)
+    return Molecules(counts[counts > 0], {"atom": _codes(atoms, atom_vocabularies)}, edges, problems)
 
 
-def scaffolds(smiles: pa.Array) -> pa.Array:
-    """Bemis-Murcko scaffolds. A molecule without rings has none, and stands for itself."""
-    return _describe(smiles, lambda mol: MurckoScaffold.MurckoScaffoldSmiles(mol=mol) or Chem.MolToSmiles(mol))
-
-
-def canonical_forms(smiles: pa.Array) -> pa.Array:
-    return _describe(smiles, Chem.MolToSmiles)
-
-
-def _describe(smiles: pa.Array, description: Callable[[Any], str]) -> pa.Array:
+def canonical_form(smiles: str) -> str:
     with rdBase.BlockLogs():
-        parsed = ((text, _parse(text)) for text in smiles.to_pylist())
-        return pa.array([text if isinstance(mol, str) else description(mol) for text, mol in parsed], pa.large_string())
+        return smiles if isinstance(molecule := parse_smiles(smiles), str) else Chem.MolToSmiles(molecule)
 
 
-def _parse(text: str | None) -> Any:
+def smiles_of_block(block: str) -> tuple[str | None, str | None]:
+    """The SMILES of an SD file's record, or else why there is none."""
+    with rdBase.BlockLogs():
+        # Reading is quick, whereas finding the rings of a huge molecule is not.
+        raw = Chem.MolFromMolBlock(block, sanitize=False) if block.count("\n") > MOST_ATOMS else None
+        if raw is not None and raw.GetNumHeavyAtoms() > MOST_ATOMS:
+            return None, f"the molecule has more than {MOST_ATOMS:,} atoms"
+        if (molecule := Chem.MolFromMolBlock(block)) is None or not molecule.GetNumAtoms():
+            return None, "the record holds no valid molecule"
+        return Chem.MolToSmiles(molecule), None
+
+
+def parse_smiles(text: str | None) -> Any:
     """The molecule, or a text that says why there is none."""
     text = (text or "").strip()
     if not text:
@@ -86,22 +88,15 @@ def _parse(text: str | None) -> Any:
         return f"the SMILES is longer than {LONGEST_SMILES:,} characters"
     # RDKit stops at a space or an odd character, and would take 'CCO x' or 'No data' for a shorter molecule.
     whole = text.isascii() and text.isprintable() and (" " not in text or text.endswith("|"))
-    molecule = Chem.MolFromSmiles(text) if whole else None
+    is_plain = not _NEEDS_FULL_PARSE.search(text)
+    molecule = Chem.MolFromSmiles(text, sanitize=False) if whole and (is_plain or len(text) > MOST_ATOMS) else None
+    if molecule is not None and len(text) > MOST_ATOMS and molecule.GetNumHeavyAtoms() > MOST_ATOMS:
+        return f"the molecule has more than {MOST_ATOMS:,} atoms"
+    if whole and not is_plain:
+        molecule = Chem.MolFromSmiles(text)
+    elif molecule is not None and Chem.SanitizeMol(molecule, catchErrors=True):
+        molecule = None
     return molecule if molecule is not None and molecule.GetNumAtoms() else f"{text!r:.80} is not a valid SMILES"
-
-
-def _atom_properties(atom: Any) -> tuple[int, ...]:
-    return (
-        atom.GetAtomicNum(),
-        atom.GetChiralTag(),
-        atom.GetTotalDegree(),
-        atom.GetFormalCharge(),
-        atom.GetTotalNumHs(),
-        atom.GetNumRadicalElectrons(),
-        atom.GetHybridization(),
-        atom.GetIsAromatic(),
-        atom.IsInRing(),
-    )
 
 
 @cache
@@ -128,7 +123,10 @@ def _codes(properties: np.ndarray, vocabularies: Sequence[list[Any]]) -> pa.Arra
     """A value outside a vocabulary takes its last code."""
     codes = np.empty(properties.shape, np.uint8)
     for field, vocabulary in enumerate(vocabularies):
-        values, inverse = np.unique(properties[:, field], return_inverse=True)
-        known = [vocabulary.index(value) if value in vocabulary else len(vocabulary) - 1 for value in values.tolist()]
-        codes[:, field] = np.array(known, np.uint8)[inverse]
+        # Negative charges index it from the end.
+        lookup = np.full(512, len(vocabulary) - 1, np.uint8)
+        for code, value in enumerate(vocabulary):
+            if isinstance(value, int):
+                lookup[int(value)] = code
+        codes[:, field] = lookup.take(properties[:, field], mode="wrap")
     return list_column(codes)

@@ -19,6 +19,7 @@ from edgewise.request.schema import Sample, SplitConfig
 PARTS = {"train": Part.TRAIN, "val": Part.VAL, "test": Part.TEST}
 Shares = tuple[float, float, float]
 DEFAULT_SHARES = (0.8, 0.1, 0.1)
+_PERIODS = "periods:"
 CARVED_SHARE = 0.1
 """Of the training items, when a split has no validation part."""
 
@@ -31,18 +32,23 @@ class Split:
     negatives: dict[str, np.ndarray] = field(default_factory=dict)
     """For links: pairs that are no edge, [2, count], by what they are for."""
     notes: tuple[str, ...] = ()
+    periods: dict[str, np.ndarray] = field(default_factory=dict)
+    """Of a split by time: for `edges` and perhaps `nodes`, the `Part` in whose time each one appears."""
 
     def rows(self, part: Part) -> np.ndarray:
         return np.flatnonzero(self.parts == part)
 
     @property
     def fingerprint(self) -> str:
-        arrays = (self.parts, *(self.negatives[name] for name in sorted(self.negatives)))
-        return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+        return hashlib.sha256(b"".join(array.tobytes() for _, array in sorted(self.arrays.items()))).hexdigest()
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"parts": self.parts} | self.negatives | {f"{_PERIODS}{name}": row for name, row in self.periods.items()}
 
 
 def write_split(split: Split, path: Path) -> None:
-    arrays = {name: np.ascontiguousarray(array) for name, array in (split.negatives | {"parts": split.parts}).items()}
+    arrays = {name: np.ascontiguousarray(array) for name, array in split.arrays.items()}
     with atomic_file(path) as draft:
         save_file(arrays, draft, {"split": json.dumps({"method": split.method, "notes": split.notes})})
 
@@ -51,7 +57,8 @@ def read_split(path: Path) -> Split:
     with safe_open(path, "numpy") as file:
         about = json.loads(file.metadata()["split"])
     arrays = load_file(path)
-    return Split(arrays.pop("parts"), about["method"], arrays, tuple(about["notes"]))
+    periods = {name.removeprefix(_PERIODS): arrays.pop(name) for name in list(arrays) if name.startswith(_PERIODS)}
+    return Split(arrays.pop("parts"), about["method"], arrays, tuple(about["notes"]), periods)
 
 
 def split_items(
@@ -81,13 +88,17 @@ def split_items(
     if config.method is not None or not stored:
         if config.index:
             raise UserError("train_config.split.index picks a fold or a stored split, and there is neither.")
-        return Split(assign(keys(), _shares(config, defaults), config.seed, method == "scaffold"), method)
+        return Split(assign(keys(), shares_of(config, defaults), config.seed, method == "scaffold"), method)
     if config.index >= len(stored):
         raise UserError(f"train_config.split.index is {config.index}, but the data stores {len(stored)}: count from 0.")
     parts, notes = stored[config.index].copy(), []
     if any(share is not None for share in (config.train, config.val, config.test)):
         notes.append(
             "The split stored with the data wins over the shares. Set train_config.split.method to replace it."
+        )
+    if items.has("time"):
+        notes.append(
+            "The split stored with the data wins over its times. Set train_config.split.method=time to use them."
         )
     if not (parts == Part.VAL).any():
         train = parts == Part.TRAIN
@@ -143,7 +154,7 @@ def _fold(keys: np.ndarray, config: SplitConfig, folds: int) -> np.ndarray:
     return parts
 
 
-def _shares(config: SplitConfig, defaults: Shares) -> Shares:
+def shares_of(config: SplitConfig, defaults: Shares) -> Shares:
     train, val, test = config.train, config.val, config.test
     if train is None:
         val = defaults[1] if val is None else val

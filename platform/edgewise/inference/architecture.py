@@ -65,6 +65,7 @@ def _stages(model: TrainedModel) -> list[Stage]:
     stages += stage("Jumping knowledge", f"{config.jumping_knowledge} → {final_width}", "encoder.jump.")
     if "readout" in request.traits.options:
         stages += stage("Readout", config.readout, "readout.") or [Stage("Readout", config.readout, 0)]
+    stages += stage("Graph features", f"{shape.graph_width:,} for each graph", "context.")
     stages += stage("Head", f"{config.output_dim} → {outputs}", "head.")
     return stages + stage("Decoder", config.decoder + ", directed" * blueprint.directed, "decoder.", "as_source.")
 

@@ -1,9 +1,10 @@
 """The base of every schema, and how a validation failure is worded."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
 
 from edgewise.errors import UserError, suggestion
@@ -11,6 +12,26 @@ from edgewise.errors import UserError, suggestion
 
 class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class TypedByHand(Schema):
+    """Takes a choice in any letter case, and a number with a decimal comma."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _respell(cls, value: Any, info: ValidationInfo) -> Any:
+        if not isinstance(value, str):
+            return value
+        kinds = list(_kinds_in(cls.model_fields[info.field_name or ""].annotation))
+        if float in kinds and re.fullmatch(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))([eE][+-]?\d+)?", value):
+            return value.replace(",", ".")
+        return value.lower() if value.lower() in kinds else value
+
+
+def _kinds_in(annotation: Any) -> Iterator[Any]:
+    yield annotation
+    for argument in get_args(annotation):
+        yield from _kinds_in(argument)
 
 
 SchemaT = TypeVar("SchemaT", bound=Schema)

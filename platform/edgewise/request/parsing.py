@@ -1,6 +1,5 @@
 """From request files and `key.path=value` overrides to a checked request."""
 
-import json
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,54 +9,55 @@ import yaml
 
 from edgewise.errors import UserError, listing
 from edgewise.request.base import dotted_items, validate
-from edgewise.request.schema import FILE_KEYS, DataConfig, Request
+from edgewise.request.locations import FILE_KEYS, is_remote, map_sources, sources_of, split_member
+from edgewise.request.named_sets import named_set
+from edgewise.request.schema import DataConfig, Request
 from edgewise.request.scope import refuse_idle_keys
 from edgewise.request.traits import PRETRAIN, TASK_TRAITS
+from edgewise.text import decode, parse_json, require_modest, unique_keys
 
 Settings = dict[str, Any]
 """Values by dotted key. Later settings replace earlier ones under `|`."""
+
+
+LARGEST_REQUEST = 2**22
 
 
 class _TextLoader(yaml.SafeLoader):
     """Leaves scalars as text for the schema to type: to YAML, a column called `no` or `007` is not a name."""
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
-        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(":null")]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        _unique_keys([(str(key.value), None) for key, _ in node.value])
+        unique_keys([(str(key.value), None) for key, _ in node.value])
         return super().construct_mapping(node, deep)
 
 
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    keys = [key for key, _ in pairs]
-    if repeated := [key for key in keys if keys.count(key) > 1]:
-        raise ValueError(f"the key {repeated[0]!r} appears twice")
-    return dict(pairs)
+def _load_yaml(text: str, name: str) -> Any:
+    try:
+        return yaml.load(text, _TextLoader)
+    except RecursionError:
+        raise UserError(f"{name} is nested too deeply.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise UserError(f"{name} is malformed: {' '.join(str(error).split())}") from None
 
 
 def read_settings(path: Path) -> Settings:
+    name = f"The request file {path}"
     try:
-        if path.suffix.lower() == ".json":
-            values = json.loads(path.read_bytes(), object_pairs_hook=_unique_keys)
-        else:
-            values = yaml.load(path.read_bytes(), _TextLoader)
+        if path.stat().st_size > LARGEST_REQUEST:
+            raise UserError(f"{name} is over {LARGEST_REQUEST // 2**20} MiB. Data goes in data.path or data.edges.")
+        text, _ = decode(path.read_bytes(), name)
     except OSError as error:
         raise UserError(f"Cannot read the request file {path}: {error.strerror}.") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise UserError(f"The request file {path} is malformed: {' '.join(str(error).split())}") from None
+    values = parse_json(text, name, unique_keys) if path.suffix.lower() == ".json" else _load_yaml(text, name)
     if not isinstance(values, dict):
-        raise UserError(f"The request file {path} must hold keys and values, such as 'task: node_classification'.")
+        raise UserError(f"{name} must hold keys and values, such as 'task: node_classification'.")
+    require_modest(values, name)
     return settings_of(values, path.parent)
-
-
-def parse_json(text: str | bytes, name: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{name} is not valid JSON: {error}.") from None
 
 
 def parse_overrides(overrides: Iterable[str]) -> Settings:
@@ -67,20 +67,24 @@ def parse_overrides(overrides: Iterable[str]) -> Settings:
         if not equals or not key:
             raise UserError(f"{override!r} is not an override. Write key.path=value, such as train_config.epochs=50.")
         # Only lists and mappings go through YAML, so that '#' and ': ' in a path or column name survive.
-        try:
-            value = yaml.load(text, _TextLoader) if text.startswith(("[", "{")) or text in ("", "null") else text
-        except (yaml.YAMLError, ValueError) as error:
-            raise UserError(f"Cannot read the value of {key}: {' '.join(str(error).split())}") from None
+        is_yaml = text.startswith(("[", "{")) or text in ("", "null")
+        require_modest(value := _load_yaml(text, f"The value of {key}") if is_yaml else text, f"The value of {key}")
         settings |= settings_of({key: value})
     return settings
 
 
 def settings_of(values: Mapping[str, Any], base: Path = Path()) -> Settings:
     """Flattens nested values, and anchors their relative paths at `base`."""
-    settings = dict(dotted_items(values))
-    for key in (f"data.{name}" for name in FILE_KEYS):
-        if isinstance(value := settings.get(key), str | os.PathLike) and "://" not in str(value):
-            settings[key] = str((base / Path(value).expanduser()).absolute())
+
+    def anchored(source: Any) -> Any:
+        is_local = isinstance(source, str | os.PathLike) and not is_remote(str(source))
+        return str((base / Path(source).expanduser()).absolute()) if is_local else source
+
+    settings = {key.strip().lower(): value for key, value in dotted_items(values)}
+    if (bare := settings.pop("data", None)) is not None:
+        settings["data.path"] = bare
+    files = map_sources({key: settings.get(f"data.{key}") for key in FILE_KEYS}, anchored)
+    settings |= {f"data.{key}": source for key, source in files.items()}
     for key in ("upstream_model_id", "init_from"):
         if isinstance(value := settings.get(key), str | os.PathLike) and (base / value).is_dir():
             settings[key] = str((base / value).absolute())
@@ -125,6 +129,10 @@ def build_data_config(values: Mapping[str, Any]) -> DataConfig:
 
 
 def _require_files(config: DataConfig) -> None:
-    for key in FILE_KEYS:
-        if (path := getattr(config, key)) is not None and not Path(path).exists():
-            raise UserError(f"data.{key}: there is no file or folder at {path}.")
+    if config.name is not None:
+        named_set(config.name)
+    for key, source in sources_of(dict(config)):
+        if is_remote(source) and not source.startswith("s3://"):
+            raise UserError(f"data.{key}: a file is either local or on s3://. Download {source} first.")
+        if not is_remote(source) and not split_member(source)[0].exists():
+            raise UserError(f"data.{key}: there is no file or folder at {source}.")

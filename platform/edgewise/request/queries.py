@@ -93,6 +93,14 @@ class LinkQuery(Query):
 class NewGraphsQuery(Query):
     graphs: list[GivenGraph] | None = None
     smiles: Annotated[list[str], BeforeValidator(lambda text: [text] if isinstance(text, str) else text)] | None = None
+    features: dict[str, list[Any]] = {}
+    """For a model that reads columns beside the molecules: each one's value for each of `smiles` or `graphs`."""
+
+    @model_validator(mode="after")
+    def _features_fit(self) -> Self:
+        if any(len(values) != len(self.smiles or self.graphs or ()) for values in self.features.values()):
+            raise ValueError("each list in features needs a value for each of smiles or graphs.")
+        return self
 
 
 class GraphQuery(NewGraphsQuery):

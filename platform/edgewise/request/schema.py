@@ -5,6 +5,7 @@ A default here holds unless the task's recipe has another. `model_fields_set` te
 
 import re
 from collections.abc import Collection
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -19,7 +20,8 @@ from pydantic import (
 )
 
 from edgewise.errors import listing, suggestion
-from edgewise.request.base import Schema
+from edgewise.request.base import TypedByHand
+from edgewise.request.moments import parse_moment
 from edgewise.request.traits import (
     BACKBONE_OPTIONS,
     CUSTOM_LAYER_OPTIONS,
@@ -35,7 +37,7 @@ def _as_list(value: Any) -> Any:
 
 
 def _as_text(value: Any) -> Any:
-    return str(value) if isinstance(value, int | float) else value
+    return str(value) if isinstance(value, int | float | date) else value
 
 
 def _one_of(name: str, choices: Collection[str]) -> str:
@@ -58,7 +60,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Device = Literal["auto", "cpu", "cuda"]
 
 
-class EdgeFilter(Schema):
+class EdgeFilter(TypedByHand):
     column: Text = Field(description="A column of numbers in the edge table.")
     min: float | None = Field(None, description="Edges below this are dropped.")
     max: float | None = Field(None, description="Edges above this are dropped.")
@@ -70,7 +72,7 @@ class EdgeFilter(Schema):
         return self
 
 
-class Sample(Schema):
+class Sample(TypedByHand):
     train: PositiveInt | None = Field(None, description="The most training items. One number caps all three parts.")
     val: PositiveInt | None = Field(None, description="The most validation items.")
     test: PositiveInt | None = Field(None, description="The most test items.")
@@ -81,12 +83,17 @@ class Sample(Schema):
         return dict.fromkeys(cls.model_fields, value) if isinstance(value, int | str) else value
 
 
-class DataConfig(Schema):
+class DataConfig(TypedByHand):
     path: str | None = Field(
-        None, description="An OGB, Planetoid or TU folder, a `.npz` or molecule `.pt` file, or a table of SMILES."
+        None,
+        description="A table of SMILES; an SDF, GraphML, GML, `.npz` or `.pt` file; or an OGB, Planetoid or TU set.",
     )
+    val_path: str | None = Field(None, description="A table like `path` or `edges`, of the validation rows.")
+    test_path: str | None = Field(None, description="A table like `path` or `edges`, of the test rows.")
+    name: str | None = Field(None, description="A public set to download, such as `Cora` or `ogbg-molhiv`.")
     edges: str | None = Field(None, description="A table with one edge a row.")
-    nodes: str | None = Field(None, description="A table with one node a row, beside `edges`.")
+    nodes: Texts | None = Field(None, description="A table with one node a row, or several to join by id.")
+    features: str | None = Field(None, description="A matrix with a row for each node, or a JSON map from id to tags.")
     source_table: str | None = Field(None, description="The node table of a bipartite graph's sources.")
     target_table: str | None = Field(None, description="The node table of a bipartite graph's targets.")
     dataset_id: str | None = Field(None, description="A data set that the workspace already holds.")
@@ -97,10 +104,15 @@ class DataConfig(Schema):
     label_columns: Texts | None = Field(None, description="What to predict. Several columns are several tasks.")
     feature_columns: Texts | None = Field(None, description="The only columns to use as features.")
     exclude_columns: Texts | None = Field(None, description="Columns to keep out of the features.")
+    category_columns: Texts | None = Field(None, description="Features to read as categories, whatever they hold.")
     smiles_column: Text | None = Field(None, description="The column of SMILES strings.")
     split_column: Text | None = Field(None, description="A column of train, val or valid, test; blank for none.")
+    time_column: Text | None = Field(None, description="A column of dates or numbers, which implies a split by time.")
     weight_column: Text | None = Field(None, description="The column of edge weights.")
     header: bool | None = Field(None, description="Whether tables start with column names. Omitted: guessed.")
+    encoding: str | None = Field(None, description="Of text files, such as `cp1252`. Omitted: detected.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark. Omitted: what the cells show.")
+    day_first: bool | None = Field(None, description="Whether 01/02/2024 is in February. Omitted: what the cells show.")
     null_values: Texts | None = Field(None, description="Spellings of a missing label or feature, beside a blank.")
     directed: bool | None = Field(
         None, description="Whether edges have a direction. Omitted: no, or as the format says."
@@ -127,32 +139,50 @@ class DataConfig(Schema):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        sources = [key for key in ("path", "edges", "dataset_id") if getattr(self, key) is not None]
+        sources = [key for key in ("path", "edges", "name", "dataset_id") if getattr(self, key) is not None]
         if len(sources) > 1:
             raise ValueError(f"give one source, not {' and '.join(sources)}.")
         has_sides = self.source_table or self.target_table
-        if (self.nodes or has_sides) and self.edges is None:
-            raise ValueError("a node table needs data.edges beside it.")
+        if (self.nodes or self.features or has_sides) and self.edges is None:
+            raise ValueError("a node table or feature file needs data.edges beside it.")
+        if (self.val_path or self.test_path) and (self.split_column or not (self.path or self.edges)):
+            raise ValueError("val_path and test_path go with path or edges, and take the place of split_column.")
         if self.nodes and (has_sides or self.bipartite):
             raise ValueError("a bipartite graph takes source_table and target_table in place of nodes.")
         if (has_sides and self.bipartite is False) or (self.directed and (has_sides or self.bipartite)):
             raise ValueError("source_table and target_table make a bipartite graph, whose messages pass both ways.")
         return self
 
+    @property
+    def names_files(self) -> bool:
+        return (self.path or self.edges or self.name) is not None
 
-FILE_KEYS = ("path", "edges", "nodes", "source_table", "target_table")
+
+SPELLING_KEYS = ("header", "encoding", "decimal")
+"""The keys of `data` that hold for one file only, and so do not travel with a model."""
 TRAINING_DATA_KEYS = ("target_nodes", "target_edges", "sample", "repeats", "positive_label", "feature_source")
 """The keys of `data` that act on a data set after it is read."""
 
 
-class SplitConfig(Schema):
+class SplitConfig(TypedByHand):
     train: Share | None = Field(None, description="The share to train on. Omitted: what the others leave.")
     val: Share | None = Field(None, description="The share that picks the epoch and threshold.")
     test: Share | None = Field(None, description="The share that is read once, at the end.")
-    method: Literal["random", "scaffold"] | None = Field(None, description="Replaces a split stored with the data.")
+    method: Literal["random", "scaffold", "time", "time_per_source"] | None = Field(
+        None, description="Replaces a split stored with the data."
+    )
+    val_from: Text | None = Field(None, description="The date, such as 2024-01-31, or time at which validation starts.")
+    test_from: Text | None = Field(None, description="The date or time at which the test part starts.")
     seed: Seed = Field(0, description="Seeds a generated split, apart from the training seed.")
     folds: Annotated[int, Field(ge=2)] | None = Field(None, description="Cross-validation: one fold is the test part.")
     index: NonNegativeInt = Field(0, description="Which fold, or which of several stored splits, counted from 0.")
+
+    @field_validator("val_from", "test_from")
+    @classmethod
+    def _is_a_moment(cls, moment: str | None) -> str | None:
+        if moment is not None:
+            parse_moment(moment)
+        return moment
 
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:
@@ -160,12 +190,16 @@ class SplitConfig(Schema):
             raise ValueError("the shares train, val and test add up to more than 1.")
         if self.folds and (self.train is not None or self.test is not None or self.index >= self.folds):
             raise ValueError(f"with folds, give only val and an index from 0 to {self.folds - 1}.")
+        if (self.val_from or self.test_from) and (self.method not in (None, "time") or self.folds):
+            raise ValueError("val_from and test_from go with the method 'time', and without folds.")
+        if (self.val_from and (self.val or self.train)) or (self.test_from and (self.test or self.train)):
+            raise ValueError("give a part's share or its start, not both.")
         if self.train == 0 or self.val == 0:
             raise ValueError("train and val must be above 0: the epoch is chosen on validation data.")
         return self
 
 
-class TrainConfig(Schema):
+class TrainConfig(TypedByHand):
     epochs: PositiveInt = Field(200, description="The most passes over the training data.")
     lr: PositiveFloat = Field(0.01, description="The learning rate.")
     weight_decay: NonNegativeFloat = Field(0, description="Adam's L2 penalty.")
@@ -193,7 +227,7 @@ class TrainConfig(Schema):
     )
     grad_clip: PositiveFloat | None = Field(None, description="The largest gradient norm.")
     deterministic: bool = Field(False, description="Forgo faster code whose result varies from run to run.")
-    holdout_for: Literal["link_prediction"] | None = Field(
+    holdout_for: Literal["link_prediction", "node_classification", "node_regression"] | None = Field(
         None, description="Pretrain on the training graph of this task, under the same `split`."
     )
 
@@ -205,7 +239,7 @@ class TrainConfig(Schema):
         return fanout
 
 
-class AlgoConfig(Schema):
+class AlgoConfig(TypedByHand):
     hidden_dim: PositiveInt = Field(64, description="The width of hidden layers.")
     embedding_dim: PositiveInt | None = Field(None, description="The width of node vectors. Omitted: `hidden_dim`.")
     node_embedding_dim: NonNegativeInt = Field(0, description="The width of a learned vector for each node.")
@@ -257,7 +291,7 @@ class AlgoConfig(Schema):
         return self.embedding_dim or self.hidden_dim
 
 
-class Resources(Schema):
+class Resources(TypedByHand):
     workers: PositiveInt = Field(1, description="Processes that share each batch.")
     gpus_per_worker: Annotated[int, Field(ge=0, le=1)] | None = Field(None, description="Omitted: 1 if there are GPUs.")
     cpus_per_worker: PositiveFloat | None = Field(None, description="Omitted: an equal share of the machine.")
@@ -272,7 +306,7 @@ class Resources(Schema):
         return self
 
 
-class Request(Schema):
+class Request(TypedByHand):
     task: str = Field(description=f"One of {listing([*TASK_TRAITS, PRETRAIN])}.")
     model: str | None = Field(None, description=f"One of {listing(BACKBONE_OPTIONS)}, or `package.module:Class`.")
     method: str | None = Field(None, description=f"For `pretrain`: one of {listing(METHOD_TRAITS)}.")

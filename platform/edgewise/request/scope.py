@@ -34,7 +34,7 @@ def _validates(request: Request) -> bool:
 
 
 def _splits_links(request: Request) -> bool:
-    return request.traits.kind == "link" or request.train_config.holdout_for is not None
+    return request.traits.kind == "link" or request.train_config.holdout_for == "link_prediction"
 
 
 def _weighs_edges(request: Request) -> bool:
@@ -83,8 +83,8 @@ SCOPES = (
         "tasks with a validation metric",
     ),
     Scope(
-        _in("train_config.split", *_PARTS, "method", "seed", "folds", "index"),
-        lambda request: _validates(request) or _splits_links(request),
+        _in("train_config.split", *_PARTS, "method", "seed", "folds", "index", "val_from", "test_from"),
+        lambda request: _validates(request) or request.train_config.holdout_for is not None,
         "supervised tasks, or pretraining with train_config.holdout_for",
     ),
     Scope(("train_config.holdout_for",), lambda request: not _validates(request), "pretraining"),

@@ -14,9 +14,9 @@ from starlette.responses import Response
 from edgewise import __version__
 from edgewise.errors import UserError
 from edgewise.request.base import Schema, validate
-from edgewise.request.parsing import parse_json
 from edgewise.request.queries import QUERIES, InferConfig
 from edgewise.request.traits import Kind
+from edgewise.text import parse_json
 
 TOKEN_VARIABLE = "EDGEWISE_SERVE_TOKEN"
 LARGEST_BODY = 8 * 2**20

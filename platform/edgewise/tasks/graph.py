@@ -2,16 +2,18 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import torch
 from torch import Tensor
 
 from edgewise.data.dataset import Dataset, GraphSet, Part
 from edgewise.data.graph_store import GraphStore, Subgraph
 from edgewise.data.item_keys import graph_keys, text_keys
+from edgewise.data.scaffolds import scaffold_keys
 from edgewise.data.splits import PARTS, Split, capped, split_items
+from edgewise.data.time_splits import is_by_time, split_graphs_by_time
 from edgewise.errors import UserError
 from edgewise.request.parsing import Settings
 from edgewise.request.queries import GraphQuery, InferConfig
@@ -61,7 +63,8 @@ class GraphAnswerer(LabelledAnswerer):
     def warm_up(self) -> None:
         self.answer(GraphQuery(graph_indices=[0]), InferConfig()).rows(slice(None))
         if (inputs := self.model.blueprint.preprocessing) and inputs.reads_molecules:
-            self.answer(GraphQuery(smiles=["CO"]), InferConfig()).rows(slice(None))
+            blanks: dict[str, list[Any]] = {encoder.name: [None] for encoder in inputs.graphs}
+            self.answer(GraphQuery(smiles=["CO"], features=blanks), InferConfig()).rows(slice(None))
 
     def answer(self, query: GraphQuery, config: InferConfig) -> Answer:
         def score(new: Dataset) -> list[Row]:
@@ -103,7 +106,10 @@ class GraphTask(LabelledTask):
         method = config.method or ("scaffold" if graphs.has("smiles") else "random")
         if method == "scaffold" and not graphs.has("smiles"):
             raise UserError("train_config.split.method=scaffold needs SMILES, and this data has none.")
-        split = split_items(graphs, config, method, lambda: text_keys(_split_groups(graphs, method)))
+        if is_by_time(config, graphs):
+            split = split_graphs_by_time(graphs.numbers("time"), _split_keys(dataset, "time"), config)
+        else:
+            split = split_items(graphs, config, method, lambda: _split_keys(dataset, method))
         return replace(
             split, parts=capped(split.parts, request.data.sample, config.seed, lambda: text_keys(graphs.ids))
         )
@@ -146,10 +152,8 @@ class GraphTask(LabelledTask):
         return GraphObjective(assignment, device)
 
 
-def _split_groups(graphs: GraphSet, method: str) -> pa.Array:
-    """Graphs with the same text stay in one part, so that no molecule is both learned and tested."""
-    if not graphs.has("smiles"):
-        return graphs.ids
-    from edgewise.data.molecules import canonical_forms, scaffolds
-
-    return (scaffolds if method == "scaffold" else canonical_forms)(graphs.column("smiles"))
+def _split_keys(dataset: Dataset, method: str) -> np.ndarray:
+    """Graphs with the same key stay in one part, so that no molecule is both learned and tested."""
+    if not _members(dataset).has("smiles"):
+        return text_keys(_members(dataset).ids)
+    return (scaffold_keys if method == "scaffold" else graph_keys)(dataset)

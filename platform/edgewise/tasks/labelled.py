@@ -34,8 +34,10 @@ def has_label(truth: np.ndarray) -> np.ndarray:
 
 
 def build_network(blueprint: Blueprint, level: Level) -> ItemNetwork:
-    assert blueprint.targets is not None
-    return ItemNetwork(build_encoder(blueprint), blueprint.targets.width, pools=level == "graphs")
+    assert blueprint.targets is not None and blueprint.preprocessing is not None
+    return ItemNetwork(
+        build_encoder(blueprint), blueprint.targets.width, level == "graphs", blueprint.preprocessing.shape.graph_width
+    )
 
 
 class LabelledTask(Task):

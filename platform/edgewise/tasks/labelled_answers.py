@@ -8,6 +8,7 @@ import numpy as np
 
 from edgewise.data.dataset import Columns, Dataset, Level, Part
 from edgewise.data.graph_store import GraphStore
+from edgewise.data.reading import columns_named
 from edgewise.errors import UserError
 from edgewise.models.heads import ItemNetwork
 from edgewise.request.queries import InferConfig
@@ -37,8 +38,8 @@ class LabelledAnswerer(Answerer):
 
     @cached_property
     def _labels(self) -> Columns:
-        labels, names = self.dataset.items(self.level).labels, self.targets.label_columns
-        return {name: labels[name] for name in names} if labels.keys() >= set(names) else {}
+        labels = columns_named(names := self.targets.label_columns, self.dataset.items(self.level).labels)
+        return labels if len(labels) == len(names) else {}
 
     @cached_property
     def _truth(self) -> np.ndarray | None:

@@ -40,8 +40,10 @@ def network_blueprint(dataset: Dataset, request: Request) -> Blueprint:
     """`dataset` holds what the preprocessing may be fitted on."""
     config = request.algo_config
     inputs = Preprocessing.fit(dataset, config.feature_scaling, _reads_edge_features(request))
-    if config.feature_scaling == "row" and not any(encoder.kind == "matrix" for encoder in inputs.nodes):
-        raise UserError("algo_config.feature_scaling=row is for a supplied matrix, and this data has none. Remove it.")
+    if config.feature_scaling == "row" and not any(encoder.kind in ("matrix", "tags") for encoder in inputs.nodes):
+        raise UserError(
+            "algo_config.feature_scaling=row is for a supplied matrix or tags, and this data has neither. Remove it."
+        )
     if request.has_custom_layer:
         try_custom_layer(request, bool(inputs.edges))
     return Blueprint(

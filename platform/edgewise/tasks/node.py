@@ -10,19 +10,21 @@ import torch
 from torch import Tensor
 
 from edgewise.data.dataset import Dataset, Part, positions_of
-from edgewise.data.features import has_sparse_features
-from edgewise.data.graph_store import Subgraph
+from edgewise.data.features import has_sparse_features, has_sparse_matrix
+from edgewise.data.graph_store import ALL_NEIGHBOURS, GraphStore, Subgraph
 from edgewise.data.item_keys import pair_keys, text_keys
 from edgewise.data.splits import PARTS, Split, capped, split_items
+from edgewise.data.time_splits import is_by_time, snapshot, split_nodes_by_time
 from edgewise.errors import UserError, listing
 from edgewise.request.parsing import Settings
 from edgewise.request.queries import InferConfig, NodeQuery
 from edgewise.request.schema import Request
-from edgewise.tasks.answering import NodeIndex, rows_or_errors, split_rows, unknown_node
-from edgewise.tasks.contract import Answer, Assignment, Objective, Row
+from edgewise.tasks.answering import NodeIndex, require_split, rows_or_errors, split_rows, unknown_node
+from edgewise.tasks.contract import Answer, Assignment, Blueprint, Objective, Row
 from edgewise.tasks.labelled import LabelledObjective, LabelledTask
 from edgewise.tasks.labelled_answers import LabelledAnswerer
-from edgewise.tasks.networks import require_single_graph, sampling_recipe
+from edgewise.tasks.metrics import Evaluation
+from edgewise.tasks.networks import open_store, require_single_graph, sampling_recipe
 
 SAMPLE_ROWS = 10
 FEW_LABELS = 1000
@@ -32,13 +34,26 @@ FEW_LABELS = 1000
 class NodeObjective(LabelledObjective):
     level = "nodes"
 
+    def __init__(self, assignment: Assignment, device: torch.device) -> None:
+        super().__init__(assignment, device)
+        self.training_store, self.training_nodes = self.store, np.arange(assignment.dataset.node_count)
+        if periods := assignment.split.periods:
+            earlier, _ = snapshot(assignment.dataset, assignment.split, Part.TRAIN)
+            self.training_store = open_store(assignment.blueprint, earlier, self.store.depth, device)
+            self.training_nodes = np.cumsum(periods["nodes"] == Part.TRAIN) - 1
+
     def training_input(self, rows: np.ndarray, key: int) -> tuple[Subgraph, Tensor | None]:
-        if self.config.fanout is None:
-            return self.store.whole, torch.from_numpy(rows).to(self.device)
-        return self.store.around(rows, self.config.fanout, key), None
+        return self._input(self.training_store, self.training_nodes[rows], self.config.fanout, key)
 
     def validation_inputs(self, rows: np.ndarray) -> list[tuple[Subgraph, Tensor | None]]:
-        return [self.training_input(rows, 0) if self.config.fanout is None else (self.store.around(rows), None)]
+        return [self._input(self.store, rows, self.config.fanout and (ALL_NEIGHBOURS,), 0)]
+
+    def _input(
+        self, store: GraphStore, nodes: np.ndarray, fanout: tuple[int, ...] | None, key: int
+    ) -> tuple[Subgraph, Tensor | None]:
+        if fanout is None:
+            return store.whole, torch.from_numpy(nodes).to(self.device)
+        return store.around(nodes, fanout, key), None
 
 
 class NodeAnswerer(LabelledAnswerer):
@@ -58,7 +73,21 @@ class NodeAnswerer(LabelledAnswerer):
     def warm_up(self) -> None:
         self.answer(NodeQuery(nodes=self._index.names(np.arange(1))), InferConfig())
 
+    @cached_property
+    def _earlier(self) -> dict[Part, "NodeAnswerer"]:
+        """Under a split by time, a part is judged on the graph as it then was."""
+        answerers = {}
+        for part in (Part.TRAIN, Part.VAL) if self.split and self.split.periods else ():
+            dataset, split = snapshot(self.dataset, require_split(self.split), part)
+            answerers[part] = NodeAnswerer(self.model, dataset, replace(split, periods={}), self.device)
+        return answerers
+
+    def evaluate(self, part: Part) -> Evaluation | None:
+        return self.answer(NodeQuery(split=part.name.lower()), InferConfig()).evaluation
+
     def answer(self, query: NodeQuery, config: InferConfig) -> Answer:
+        if query.split is not None and PARTS[query.split] in self._earlier:
+            return self._earlier[PARTS[query.split]].answer(query, config)
         extra, side = {}, self._index.checked_side(query.side)
         if query.nodes is not None:
             nodes = self._index.find(query.nodes, side)
@@ -78,9 +107,11 @@ class NodeAnswerer(LabelledAnswerer):
         return Answer(len(nodes), rows, None if is_sample else self.evaluation(nodes[nodes >= 0], config), extra)
 
     def _summary(self, config: InferConfig) -> Row:
-        parts = {name: self.split.rows(part) for name, part in PARTS.items()} if self.split else {}
-        scored = {name: self.evaluation(rows, config) for name, rows in parts.items()}
-        return {name: {"count": len(parts[name])} | (found.metrics if found else {}) for name, found in scored.items()}
+        answers = {name: self.answer(NodeQuery(split=name), config) for name in PARTS if self.split}
+        return {
+            name: {"count": own.count} | (own.evaluation.metrics if own.evaluation else {})
+            for name, own in answers.items()
+        }
 
 
 class NodeTask(LabelledTask):
@@ -92,30 +123,43 @@ class NodeTask(LabelledTask):
         self.require_labels(dataset, request)
         config = request.train_config.split
         if config.method == "scaffold":
-            raise UserError("train_config.split.method=scaffold is for molecules. Nodes are split at random.")
+            raise UserError(
+                "train_config.split.method=scaffold is for molecules. Nodes are split at random or by time."
+            )
         keys = text_keys(dataset.node_names)
-        split = split_items(dataset.nodes, config, "random", lambda: keys, eligible=_targets(dataset, request))
+        if is_by_time(config, dataset.nodes, dataset.edges):
+            split = split_nodes_by_time(dataset, config, _targets(dataset, request))
+        else:
+            split = split_items(dataset.nodes, config, "random", lambda: keys, eligible=_targets(dataset, request))
         return replace(split, parts=capped(split.parts, request.data.sample, config.seed, lambda: keys))
 
     def hide_test(self, dataset: Dataset, split: Split) -> tuple[Dataset, Split]:
+        dataset, split = snapshot(dataset, split, Part.VAL)
         hidden = ~np.isin(split.parts, (Part.TRAIN, Part.VAL))
         shown = pa.array(np.arange(len(hidden)), mask=hidden)
         labels = {f"label:{name}": column.take(shown) for name, column in dataset.nodes.labels.items()}
         visible = dataset.with_nodes(dataset.nodes.with_columns(labels)).without("part:")
-        return visible, Split(np.where(hidden, np.int8(Part.NONE), split.parts), split.method)
+        return visible, Split(np.where(hidden, np.int8(Part.NONE), split.parts), split.method, periods=split.periods)
 
     def item_keys(self, dataset: Dataset, split: Split) -> dict[Part, np.ndarray]:
-        keys = text_keys(dataset.node_names)
-        labels = {part: keys[split.parts == part] for part in PARTS.values()}
-        return labels | {Part.TRAIN: np.concatenate([labels[Part.TRAIN], pair_keys(dataset)])}
+        nodes, edges, periods = (
+            text_keys(dataset.node_names),
+            pair_keys(dataset),
+            split.periods.get("edges", Part.TRAIN),
+        )
+        return {
+            part: np.r_[nodes[split.parts == part], edges[np.broadcast_to(periods == part, len(edges))]]
+            for part in PARTS.values()
+        }
 
     def recipe(self, dataset: Dataset, split: Split, request: Request) -> Settings:
         recipe: Settings = {"train_config.epochs": 300, "train_config.early_stop_patience": 100}
-        is_sparse, is_featureless = has_sparse_features(dataset), not dataset.nodes.features
+        is_sparse, is_featureless = has_sparse_features(dataset), not dataset.nodes.features and not split.periods
         dropout = 0.1 if request.traits.labels == "numbers" else 0.5
         if is_sparse and len(split.rows(Part.TRAIN)) < FEW_LABELS:
             dropout = 0.8
-            recipe |= {"train_config.weight_decay": 5e-4, "algo_config.feature_scaling": "row"}
+            recipe["train_config.weight_decay"] = 5e-4
+            recipe["algo_config.feature_scaling"] = "row" if has_sparse_matrix(dataset) else "none"
             if not request.init_from and not request.algo_config.model_fields_set & {
                 "embedding_dim",
                 "final_activation",
@@ -129,8 +173,15 @@ class NodeTask(LabelledTask):
         recipe["algo_config.input_dropout"] = dropout if is_sparse or is_featureless else 0
         return recipe | sampling_recipe(request, batch_size=1024)
 
+    def blueprint(self, dataset: Dataset, split: Split, request: Request, notes: list[str]) -> Blueprint:
+        if split.periods and request.algo_config.node_embedding_dim:
+            raise UserError(
+                "Under a split by time, held-out nodes are new, so node_embedding_dim cannot help. Remove it."
+            )
+        return super().blueprint(dataset, split, request, notes)
+
     def fitting_data(self, dataset: Dataset, split: Split) -> Dataset:
-        return dataset
+        return snapshot(dataset, split, Part.TRAIN)[0]
 
     def objective(self, assignment: Assignment, device: torch.device) -> Objective:
         return NodeObjective(assignment, device)

@@ -12,7 +12,7 @@ from mlflow.utils.uri import is_local_uri
 from edgewise.errors import UserError
 from edgewise.inference.model_folder import read_manifest
 from edgewise.inference.predictor import Predictor, Reply
-from edgewise.request.parsing import parse_json
+from edgewise.text import parse_json
 from edgewise.tracking.locating import LocatedModel
 from edgewise.tracking.store import download
 from edgewise.workspace import Workspace

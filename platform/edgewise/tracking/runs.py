@@ -48,6 +48,11 @@ class Run:
         dataset = Dataset(data.name, data.fingerprint[:32], "local", source)
         self.client.log_inputs(self.run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
 
+    def log_checks(self, audit: Mapping[str, Any], rejected_file: str | None) -> None:
+        self.client.log_text(self.run_id, json.dumps(audit, indent=1), "audit.json")
+        if rejected_file and Path(rejected_file).exists():
+            self.client.log_artifact(self.run_id, rejected_file, "rejected_rows")
+
     def log_epoch(self, event: EpochDone) -> None:
         """Under names of their own, so that a run's `val_auc` is the kept model's and not the last epoch's."""
         self._pending += [Metric(f"epoch/{name}", value, _now(), event.epoch) for name, value in event.metrics.items()]

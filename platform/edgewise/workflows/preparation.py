@@ -2,6 +2,8 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from edgewise.kernels.indexing import distinct
 from edgewise.request.resolving import resolve
 from edgewise.request.schema import TRAINING_DATA_KEYS, Request
 from edgewise.tasks import task_for
+from edgewise.tasks.audit import audit
 from edgewise.tasks.contract import Assignment
 from edgewise.workflows.reuse import StartingPoint, refuse_overlap, refuse_seen_labels, upstream_vectors
 from edgewise.workspace import Workspace
@@ -30,6 +33,12 @@ class Prepared:
     input_vectors: NodeVectors | None
     unmatched_nodes: int
     notes: list[str]
+    dataset: Dataset
+    """All of it, as the model reads it."""
+
+    @cached_property
+    def audit(self) -> dict[str, Any]:
+        return audit(self.assignment.blueprint, self.dataset, self.split)
 
 
 def prepare(request: Request, loaded: Loaded, workspace: Workspace, allow_code: bool = False) -> Prepared:
@@ -38,7 +47,7 @@ def prepare(request: Request, loaded: Loaded, workspace: Workspace, allow_code: 
         raise UserError(
             f"graph_version is {request.graph_version}, but this is version {entry.graph_version} of {entry.name}."
         )
-    split = _split(request, dataset, entry.fingerprint, workspace)
+    split = cached_split(request, dataset, entry.fingerprint, workspace)
     notes, keys = list(split.notes), task.item_keys(dataset, split)
     if request.data.sample:
         notes.append("data.sample caps the split, so these figures are not those of the whole data.")
@@ -54,7 +63,7 @@ def prepare(request: Request, loaded: Loaded, workspace: Workspace, allow_code: 
         earlier["init_from"] = start.model
     seen = {"trained": keys[Part.TRAIN], "validated": keys[Part.VAL]}
     for key, model in earlier.items():
-        refuse_overlap(model, keys)
+        refuse_overlap(model, keys, request)
         if request.traits.labels:
             refuse_seen_labels(model, dataset)
         seen = {name: distinct(np.concatenate([own, model.seen[name]])) for name, own in seen.items()}
@@ -65,7 +74,7 @@ def prepare(request: Request, loaded: Loaded, workspace: Workspace, allow_code: 
     inputs = assignment.blueprint.preprocessing
     columns = {encoder.name for encoder in inputs.nodes} if inputs else set()
     columns = columns.union(*(model.manifest.seen_columns for model in earlier.values()))
-    return Prepared(assignment, split, seen, sorted(columns), vectors, unmatched, notes)
+    return Prepared(assignment, split, seen, sorted(columns), vectors, unmatched, notes, dataset)
 
 
 def _assignment(
@@ -78,7 +87,7 @@ def _assignment(
     return start.apply(assignment, notes) if start else assignment
 
 
-def _split(request: Request, dataset: Dataset, fingerprint: str, workspace: Workspace) -> Split:
+def cached_split(request: Request, dataset: Dataset, fingerprint: str, workspace: Workspace) -> Split:
     options = request.model_dump_json(
         include={
             "task": True,
@@ -88,6 +97,6 @@ def _split(request: Request, dataset: Dataset, fingerprint: str, workspace: Work
         }
     )
     key = hashlib.sha256(f"{code_version()}{fingerprint}{options}".encode()).hexdigest()
-    if not (path := workspace.folder / "cache" / f"split-{key}.safetensors").exists():
+    if not (path := workspace.cache / f"split-{key}.safetensors").exists():
         write_split(task_for(request).split(dataset, request), path)
     return read_split(path)

@@ -57,6 +57,8 @@ def publish(
             "metrics": metrics,
             "evaluation": details,
             **_facts(prepared, trained.blueprint.threshold),
+            **loaded.entry.model_dump(include={"rejected_rows", "rejected_file"}),
+            "audit": prepared.audit,
             "notes": loaded.notes + prepared.notes + notes,
             "model_uri": f"models:/{model_id}",
             "tracking_uri": run.store.public_uri,

@@ -33,16 +33,17 @@ def upstream_vectors(reference: str, workspace: Workspace, allow_code: bool) -> 
     return upstream.model, upstream.answerer.node_vectors()
 
 
-def refuse_overlap(earlier: SavedModel, keys: dict[Part, np.ndarray]) -> None:
+def refuse_overlap(earlier: SavedModel, keys: dict[Part, np.ndarray], request: Request) -> None:
     # What this run trains on as well, such as a second copy of a molecule, is no leak of the earlier model's.
     val, test = (keys[part][~is_among(keys[part], keys[Part.TRAIN])] for part in (Part.VAL, Part.TEST))
     overlap = is_among(val, earlier.seen["trained"]).sum()
     overlap += is_among(test[~is_among(test, val)], np.concatenate(list(earlier.seen.values()))).sum()
     if overlap:
+        holdout = f", with train_config.holdout_for={request.task} and this split" * (request.traits.kind != "graph")
         raise UserError(
             f"Model {earlier.manifest.model_id} has seen {overlap:,} of the edges or labels that this run holds out, "
             "going by their ids, so the scores would be too good. Keep the earlier run's split, or start from "
-            "pretraining. Before link prediction, give that train_config.holdout_for=link_prediction and this split."
+            f"pretraining{holdout}."
         )
 
 
@@ -98,8 +99,8 @@ class StartingPoint:
 
     def apply(self, assignment: Assignment, notes: list[str]) -> Assignment:
         trained, dataset = self.model.trained, assignment.dataset
-        inputs = trained.blueprint.preprocessing
-        assert inputs is not None
+        inputs, own = trained.blueprint.preprocessing, assignment.blueprint.preprocessing
+        assert inputs is not None and own is not None
         # These raise if the data lacks a feature that the encoder reads.
         inputs.node_features(dataset), inputs.edge_features(dataset)
         if unread := dataset.nodes.features.keys() - {encoder.name for encoder in inputs.nodes}:
@@ -108,5 +109,8 @@ class StartingPoint:
         if _TABLE in weights:
             rows = torch.from_numpy(positions_of(dataset.node_names, trained.node_names))
             weights[_TABLE] = weights[_TABLE][rows] * (rows >= 0)[:, None]
-        blueprint = assignment.blueprint.model_copy(update={"preprocessing": inputs})
+        # Features of whole graphs join after the encoder, so they are this run's own.
+        blueprint = assignment.blueprint.model_copy(
+            update={"preprocessing": inputs.model_copy(update={"graphs": own.graphs})}
+        )
         return replace(assignment, blueprint=blueprint, starting_weights=weights)

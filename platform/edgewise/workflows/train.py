@@ -52,6 +52,8 @@ class Training:
         self.listen(Stage("Preparing"))
         prepared = prepare(_with_data_named(request, loaded), loaded, self.workspace, self.allow_code)
         self._tell(prepared.notes)
+        for finding in prepared.audit["findings"]:
+            self.listen(Note(f"Audit: {finding['message']}", is_warning=True))
         request, store = prepared.assignment.request, Store(self.workspace)
         with ExitStack() as tracking:
             with open_runner(request, self.listen, self.verbose) as runner:
@@ -61,6 +63,7 @@ class Training:
                 folder = folder or tracking.enter_context(self._claim(run.run_id))
                 if resume is None:
                     run.log_request(request, loaded.entry.identity)
+                    run.log_checks(prepared.audit, loaded.entry.rejected_file)
                 self.listen(Stage(f"Training run {run.run_id}"))
                 try:
                     final = runner.fit(prepared.assignment, folder, lambda event: self._record(run, event))
@@ -94,7 +97,7 @@ class Training:
 
 def _with_data_named(request: Request, loaded: Loaded) -> Request:
     """A request that leans on the data loaded last would not reproduce the run."""
-    if request.data.path or request.data.edges:
+    if request.data.names_files:
         return request
     return request.model_copy(update={"data": request.data.model_copy(update={"dataset_id": loaded.entry.dataset_id})})
 

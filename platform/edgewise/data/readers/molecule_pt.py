@@ -10,27 +10,28 @@ from edgewise.data.assembly import build_edges, build_graph_set
 from edgewise.data.dataset import Dataset, Part
 from edgewise.data.readers.number_files import label_columns
 from edgewise.data.readers.safe_pickle import load_torch_file
+from edgewise.data.reading import Reading
 from edgewise.errors import UserError
 from edgewise.kernels.indexing import offsets_of
-from edgewise.request.schema import DataConfig
 
 PROFILES = {"hiv": (1, "auc"), "pcba": (128, "ap")}
 """The number of tasks and the metric of each."""
 _SECTIONS = ("graphs", "texts", "split")
 
 
-def read(config: DataConfig, notes: list[str]) -> Dataset:
+def read(reading: Reading) -> Dataset:
+    config = reading.config
     content = load_torch_file(Path(config.path or ""))
     try:
         graphs, texts, split = [content[name] for name in _SECTIONS] if isinstance(content, dict) else content
-        return _dataset(graphs, texts, split, config, notes)
+        return _dataset(graphs, texts, split, reading)
     except (KeyError, IndexError, TypeError, AttributeError) as error:
         raise UserError(f"{config.path} must hold graphs, texts and split, as a dict or tuple ({error!r}).") from None
     except ValueError as error:
         raise UserError(f"{config.path}: {error}.") from None
 
 
-def _dataset(graphs: Any, texts: Any, split: Any, config: DataConfig, notes: list[str]) -> Dataset:
+def _dataset(graphs: Any, texts: Any, split: Any, reading: Reading) -> Dataset:
     if len(texts) < 3 or not all(isinstance(text, str) for section in texts[:3] for text in section):
         raise ValueError("texts must be at least three lists of strings: for nodes, edges and labels")
     if not len(graphs):
@@ -54,7 +55,7 @@ def _dataset(graphs: Any, texts: Any, split: Any, config: DataConfig, notes: lis
         build_edges(sources, targets, directed=False, features={"edge_text": edge_texts.take(np.concatenate(bonds))}),
         labels=label_columns(np.stack(labels), names),
         parts=_parts(split[0], len(graphs)),
-        metric=_profile_metric(config.dataset_profile, task_count, notes),
+        metric=_profile_metric(reading.config.dataset_profile, task_count, reading),
     )
 
 
@@ -92,12 +93,12 @@ def _parts(indices: Any, count: int) -> np.ndarray:
     return parts
 
 
-def _profile_metric(profile: str, task_count: int, notes: list[str]) -> str | None:
+def _profile_metric(profile: str, task_count: int, reading: Reading) -> str | None:
     if profile == "auto":
         profile = next((name for name, (count, _) in PROFILES.items() if count == task_count), "")
         if not profile:
             return None
-        notes.append(f"Profile: {profile}, going by the number of tasks.")
+        reading.note(f"Profile: {profile}, going by the number of tasks.")
     expected, metric = PROFILES[profile]
     if task_count != expected:
         raise ValueError(f"the profile {profile!r} has {expected} task(s), but this file has {task_count}")

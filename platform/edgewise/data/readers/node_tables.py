@@ -1,135 +1,143 @@
-"""A node table, joined to the endpoints that the edges name."""
+"""Node tables, joined by id to one another and to the endpoints that the edges name."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edgewise.data.cell_values import is_filled, matches
-from edgewise.data.dataset import Columns, NodeSet, Part, items_table, positions_of
-from edgewise.data.readers import column_roles as roles
-from edgewise.data.readers.text_table import TextTable
+from edgewise.data.cell_values import is_filled, is_text, matches, split_cells
+from edgewise.data.dataset import Columns, NodeSet, items_table, positions_of
+from edgewise.data.readers.node_ids import id_column, report_near_misses, without_totals
+from edgewise.data.reading import Reading
+from edgewise.data.tables import roles
+from edgewise.data.tables.feature_columns import read_features
+from edgewise.data.tables.rejections import reject
+from edgewise.data.tables.table import Table
+from edgewise.data.tables.values import read_times
 from edgewise.errors import UserError, listing
 from edgewise.kernels.indexing import group_by
-from edgewise.request.schema import DataConfig
 
 
-def read_nodes(table: TextTable | None, endpoints: pa.Array, config: DataConfig, notes: list[str]) -> NodeSet:
-    if table is None:
-        return NodeSet(items_table(id=_in_natural_order(endpoints), listed=np.zeros(len(endpoints), bool)))
-    id_name = _id_column(table, endpoints, config, notes)
-    label_names = _label_columns(table, id_name, config, notes)
-    table, labels = _one_row_a_node(table, id_name, label_names, config, notes)
-    ids, split = table.columns[id_name], roles.split_column(table, config, notes)
-    free = [name for name in table.columns if name not in (id_name, split, *label_names)]
-    if taken := {table.find(name) for name in table.split_names(config.feature_columns or ())} - {None, *free}:
-        raise UserError(f"data.feature_columns names {listing(taken)}, which is the id, the split or a label.")
-    features = roles.read_features(table, free, config, notes)
-    parts = roles.read_parts(table, split)
-
-    unlisted = _in_natural_order(endpoints.filter(positions_of(endpoints, ids) < 0))
+def read_nodes(tables: Sequence[Table], endpoints: pa.Array, reading: Reading) -> tuple[NodeSet, np.ndarray]:
+    """The nodes, and the position of each of the distinct `endpoints` among them."""
+    if not tables:
+        order, positions = _natural_order(endpoints), np.empty(len(endpoints), np.int32)
+        positions[order] = np.arange(len(order))
+        return NodeSet(items_table(id=endpoints.take(order), listed=np.zeros(len(endpoints), bool))), positions
+    pieces = [_read_one(table, endpoints, reading) for table in tables]
+    listed = pa.concat_arrays([piece.ids for piece in pieces]).unique()
+    unlisted = endpoints.filter(positions_of(endpoints, listed) < 0)
     if len(unlisted):
-        notes.append(f"{len(unlisted):,} endpoints are not in {table.path.name}, and became nodes without features.")
-    padded = pa.concat_arrays([pa.array(np.arange(len(ids))), pa.nulls(len(unlisted), pa.int64())])
+        names = " or ".join(table.path.name for table in tables)
+        reading.note(f"{len(unlisted):,} endpoints are not in {names}, and became nodes without features.")
+        report_near_misses(unlisted, listed, reading)
+    ids = pa.concat_arrays([listed, unlisted.take(_natural_order(unlisted))])
+    columns: dict[str, Any] = {"id": ids, "listed": np.arange(len(ids)) < len(listed)}
+    for table, piece in zip(tables, pieces, strict=True):
+        rows = pc.index_in(ids, value_set=piece.ids)
+        for name in piece.table.column_names[1:]:
+            if name in columns:
+                raise UserError(
+                    f"{table.path} and an earlier node table both have the column {name.partition(':')[2] or name!r}. "
+                    "Rename or remove one."
+                )
+            columns[name] = piece.column(name).take(rows)
+    return NodeSet(pa.table(columns)), positions_of(endpoints, ids).astype(np.int32)
+
+
+def _read_one(table: Table, endpoints: pa.Array, reading: Reading) -> NodeSet:
+    id_name = id_column(table, endpoints, reading)
+    label_names = _label_columns(table, id_name, reading)
+    blank = np.flatnonzero(~is_filled(table.columns[id_name]))
+    table = reject(table, dict.fromkeys(blank.tolist(), "the id is blank"), reading)
+    table, labels = _one_row_a_node(without_totals(table, id_name, endpoints, reading), id_name, label_names, reading)
+    split, time = roles.split_column(table, reading), roles.time_column(table, reading)
+    free = [name for name in table.columns if name not in (id_name, split, time, *label_names)]
     return NodeSet(
         items_table(
-            id=pa.concat_arrays([ids, unlisted]),
-            listed=padded.is_valid(),
-            features={name: column.take(padded) for name, column in features.items()},
-            labels={name: column.take(padded) for name, column in labels.items()},
-            parts=None if parts is None else np.r_[parts, np.full(len(unlisted), Part.NONE)],
+            id=table.text(id_name),
+            time=pa.array(read_times(table, time, reading), from_pandas=True) if time else None,
+            features=read_features(table, free, reading),
+            labels=labels,
+            parts=roles.read_parts(table, split),
         )
     )
 
 
-def _label_columns(table: TextTable, id_name: str, config: DataConfig, notes: list[str]) -> list[str]:
-    if config.label_columns is not None:
-        # On a bipartite graph they may be in the other side's table.
-        return list(dict.fromkeys(filter(None, map(table.find, table.split_names(config.label_columns)))))
+def _natural_order(ids: pa.Array) -> np.ndarray:
+    """2 before 10, and whatever the order of the edges that name them."""
+    by_text = pc.sort_indices(ids).to_numpy()
+    return by_text[np.argsort(pc.binary_length(ids).to_numpy()[by_text], kind="stable")]
+
+
+def _label_columns(table: Table, id_name: str, reading: Reading) -> list[str]:
+    if reading.config.label_columns is not None:
+        return table.find_all(reading.config.label_columns)
+    names = [name for name in table.named(*roles.LABEL_NAMES) if name != id_name and not _is_caption(table, name)]
+    # Beside `x`, a `y` of fractions is a coordinate.
     names = [
-        name for name in table.named(*roles.LABEL_NAMES) if name != id_name and not _is_caption(table.columns[name])
+        name for name in names if not (name in "yY" and table.named("x") and matches(table.text(name), r"[.,]\d").any())
     ]
     if len(names) > 1:
         raise UserError(f"Which column of {table.path} is the label? Set data.label_columns: {listing(names)}.")
-    notes.extend(f"Label column: {name!r}." for name in names)
+    for name in names:
+        reading.note(f"Label column: {name!r}.")
     return names
 
 
-def _is_caption(cells: pa.Array) -> bool:
+def _is_caption(table: Table, name: str) -> bool:
     """Gephi's `Label` is one: a different text for each node."""
-    return len(cells.unique()) == len(cells) and bool(pc.all(pc.match_substring_regex(cells, r"\pL{2}")).as_py())
+    cells = table.columns[name]
+    is_distinct = is_text(cells) and len(cells.unique()) > 0.9 * len(cells)
+    return bool(is_distinct and matches(cells, r"\pL{2}").mean() > 0.9)
 
 
-def _in_natural_order(ids: pa.Array) -> pa.Array:
-    """2 before 10, and whatever the order of the edges that name them."""
-    keys = pa.table({"length": pc.binary_length(ids), "id": ids})
-    return ids.take(pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")]))
+def _as_label_lists(cells: pa.Array) -> pa.Array:
+    """`[a, b]` as JSON and Python print it, or `a|b`."""
+    if not is_text(cells) or cells.null_count == len(cells):
+        return cells
+    if matches(cells.drop_null(), r"^\[.*\]$|^\{.*\}$").all():
+        return split_cells(cells, ",")
+    return split_cells(cells, "|") if matches(cells, r"\|").any() else cells
 
 
-def _id_column(table: TextTable, endpoints: pa.Array, config: DataConfig, notes: list[str]) -> str:
-    def fit(name: str) -> tuple[float, float]:
-        """The share of endpoints that the column has, and of its cells that are endpoints."""
-        shared = float((positions_of(endpoints, table.columns[name]) >= 0).sum())
-        return shared / len(endpoints), shared / table.count
-
-    if config.id_column is not None:
-        chosen = table.require(config.id_column, "id_column")
-        if fit(chosen)[0] >= 0.5:
-            return chosen
-    fits = {name: fit(name) for name in table.columns}
-    best = max(fits, key=fits.__getitem__)
-    if fits[best][0] < 0.5 and fits[best][1] < 0.9:
-        raise UserError(
-            f"No column of {table.path} matches the edges' endpoints, such as {listing(endpoints[:3].to_pylist())}. "
-            f"The closest is {best!r}, with {fits[best][0]:.0%} of them."
-        )
-    if config.id_column is not None:
-        if fits[chosen] != fits[best]:
-            raise UserError(f"data.id_column {chosen!r} has {fits[chosen][0]:.0%} of the endpoints. Use {best!r}.")
-        return chosen
-    rivals = [name for name in fits if fits[name] == fits[best] and not table.columns[name].equals(table.columns[best])]
-    if rivals:
-        raise UserError(f"Which column of {table.path} is the id? Set data.id_column: {listing([best, *rivals])}.")
-    notes.append(f"Node ids: column {best!r}.")
-    return best
+def _codes(cells: pa.Array) -> np.ndarray:
+    """Equal for equal cells."""
+    cells = pa.array(map(repr, cells.to_pylist())) if pa.types.is_nested(cells.type) else cells
+    return positions_of(cells, cells)
 
 
-def _as_lists(cells: pa.Array) -> pa.Array:
-    """`[a, b]`, with or without quotes, as JSON and Python print them."""
-    texts = cells.to_pylist()
-    rows = (text and [label.strip(" '\"") for label in text[1:-1].split(",") if label.strip()] for text in texts)
-    return pa.array(rows, pa.list_(pa.large_string()))
-
-
-def _one_row_a_node(
-    table: TextTable, id_name: str, label_names: list[str], config: DataConfig, notes: list[str]
-) -> tuple[TextTable, Columns]:
+def _one_row_a_node(table: Table, id_name: str, label_names: list[str], reading: Reading) -> tuple[Table, Columns]:
     """The table without repeated ids, and its labels. Repeats that differ only in label give a node several."""
-    blank = np.flatnonzero(~is_filled(table.columns[id_name]))
-    table = roles.skip_rows(table, dict.fromkeys(blank, "the id is blank"), config, notes)
-    ids, labels = table.columns[id_name], roles.read_labels(table, label_names, config)
-    if len(labels) == 1 and matches(labels[label_names[0]].drop_null(), r"^\[.*\]$").all():
-        notes.append(f"The cells of {label_names[0]!r} are lists, so a node can have several labels.")
-        labels = {name: _as_lists(cells) for name, cells in labels.items()}
+    ids, labels = table.text(id_name), dict(roles.read_labels(table, label_names, reading))
+    label = label_names[0] if len(label_names) == 1 else None
+    if label is not None:
+        labels[label] = _as_label_lists(labels[label])
+        if pa.types.is_list(labels[label].type):
+            reading.note(f"The cells of {label!r} are lists, so a node can have several labels.")
     firsts = positions_of(ids, ids)
-    repeats = np.flatnonzero(firsts != np.arange(table.count))
-    if not repeats.size:
+    if not (repeats := np.flatnonzero(firsts != np.arange(table.count))).size:
         return table, labels
     kept, node_of = np.unique(firsts, return_inverse=True)
-    merged = {name: column.take(kept) for name, column in labels.items()}
-    note = f"Dropped {len(repeats):,} rows of {table.path.name} that repeat an earlier one."
-    for name, cells in table.columns.items():
-        codes = positions_of(cells, cells)
+    merged, used = {name: column.take(kept) for name, column in labels.items()}, kept
+    excluded = table.find_all(reading.config.exclude_columns)
+    for name, cells in table.without(excluded).columns.items():
+        codes = _codes(cells)
         if not (conflicts := repeats[codes[repeats] != codes[firsts[repeats]]]).size:
             continue
-        if [name] != label_names or pa.types.is_list(labels[name].type):
+        if name != label or pa.types.is_list(labels[name].type):
             row = conflicts[0]
             raise UserError(f"{table.place(row)}: node {ids[row].as_py()!r} appears again with another {name!r}.")
-        distinct = np.unique(node_of * table.count + codes, return_index=True)[1]
-        rows = distinct[is_filled(labels[name])[distinct]]
+        used = np.unique(node_of * table.count + codes, return_index=True)[1]
+        rows = used[is_filled(labels[name])[used]]
         offsets, order = group_by(node_of[rows].astype(np.int32), len(kept))
-        unlabelled = pa.array(np.diff(offsets) == 0)
-        merged[name] = pa.ListArray.from_arrays(offsets, labels[name].take(rows[order]), mask=unlabelled)
+        merged[name] = pa.ListArray.from_arrays(
+            offsets, labels[name].take(rows[order]), mask=pa.array(np.diff(offsets) == 0)
+        )
         if np.diff(offsets).max() > 1:
-            note = f"Ids repeat with different values of {name!r}, so a node can have several labels."
-    notes.append(note)
+            reading.note(f"Ids repeat with different values of {name!r}, so a node can have several labels.")
+    copies = np.delete(np.arange(table.count), used)
+    reject(table, dict.fromkeys(copies.tolist(), "it repeats an earlier row"), reading, is_harmless=True)
     return table.take(kept), merged

@@ -10,18 +10,25 @@ from edgewise.data.assembly import build_edges, require_nodes
 from edgewise.data.dataset import Columns, Dataset, NodeSet, Part, items_table, numbered_ids
 from edgewise.data.matrix_columns import matrix_column
 from edgewise.data.readers.number_files import files_must_agree, label_columns
+from edgewise.data.reading import Reading
+from edgewise.data.sources.unpacking import require_cells, require_modest_zip
 from edgewise.data.splits import PARTS
 from edgewise.errors import UserError, listing
-from edgewise.request.schema import DataConfig
 
 
-def read(config: DataConfig, notes: list[str]) -> Dataset:
-    path = Path(config.path or "")
+def load_arrays(reading: Reading) -> dict[str, np.ndarray]:
+    path = Path(reading.config.path or "")
+    if zipfile.is_zipfile(path):
+        require_modest_zip(path)
     try:
         with np.load(path, allow_pickle=False) as archive:
-            arrays = dict(archive)
-    except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile):
+            return dict(archive)
+    except (OSError, ValueError, TypeError, EOFError, MemoryError, zipfile.BadZipFile):
         raise UserError(f"{path} is not a .npz file of plain arrays. Pickled objects are refused.") from None
+
+
+def read(reading: Reading) -> Dataset:
+    path, arrays = Path(reading.config.path or ""), load_arrays(reading)
 
     def first(*names: str) -> np.ndarray | None:
         return next((arrays[name] for name in names if name in arrays), None)
@@ -32,29 +39,33 @@ def read(config: DataConfig, notes: list[str]) -> Dataset:
     features, labels = first("node_features", "x"), first("node_labels", "y")
     with files_must_agree(path):
         count = next((len(array) for array in (features, labels) if array is not None), int(ends.max(initial=0)) + 1)
-        edges = build_edges(ends[0], ends[1], directed=bool(config.directed))
+        require_cells(10 * count, path)
+        edges = build_edges(ends[0], ends[1], directed=bool(reading.config.directed))
         require_nodes(edges, count)
-        masks = {part: first(f"{name}_masks", f"{name}_mask") for name, part in PARTS.items()}
         nodes = items_table(
             id=numbered_ids(count),
             features={} if features is None else {"matrix": matrix_column(features)},
-            labels={} if labels is None else _labels(labels.reshape(count, -1), notes),
-            parts=_parts({part: mask for part, mask in masks.items() if mask is not None}, count),
+            labels={} if labels is None else read_labels(labels.reshape(count, -1), reading),
+            parts=parts_of_masks(arrays, count),
         )
     return Dataset.of(NodeSet(nodes), edges)
 
 
-def _labels(values: np.ndarray, notes: list[str]) -> Columns:
-    """One-hot rows are classes, and a row of zeros has none."""
-    if values.shape[1] > 1 and np.isin(values, (0, 1)).all() and values.sum(axis=1).max() == 1:
+def read_labels(values: np.ndarray, reading: Reading, of_graphs: bool = False) -> Columns:
+    """One-hot rows are classes, and a row of zeros has none. For graphs, such a row is all-negative tasks."""
+    ones = values.sum(axis=1)
+    if values.shape[1] > 1 and np.isin(values, (0, 1)).all() and ones.max() == 1 and ones.min() >= of_graphs:
         return {"label": pa.array(values.argmax(axis=1), mask=~values.any(axis=1))}
-    if values.dtype.kind == "i" and values.min() == -1 and (values == 0).any():
-        notes.append(f"{(values == -1).sum():,} labels are -1, which is taken to mean unlabelled.")
+    if values.dtype.kind == "i" and not of_graphs and values.min() == -1 and (values == 0).any():
+        reading.note(f"{(values == -1).sum():,} labels are -1, which is taken to mean unlabelled.")
         values = np.where(values == -1, np.nan, values)
     return label_columns(values)
 
 
-def _parts(masks: dict[Part, np.ndarray], count: int) -> np.ndarray | None:
+def parts_of_masks(arrays: dict[str, np.ndarray], count: int) -> np.ndarray | None:
+    masks = {
+        part: arrays[key] for name, part in PARTS.items() for key in (f"{name}_masks", f"{name}_mask") if key in arrays
+    }
     if not masks:
         return None
     # PyG keeps several splits as columns, and the benchmarks as rows.

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from edgewise.data.dataset import Columns
+from edgewise.data.sources.unpacking import read_bytes
 from edgewise.errors import UserError
 
 
@@ -16,7 +17,7 @@ def read_numbers(path: Path, dtype: type[np.number] = np.int64) -> np.ndarray:
     """[rows, columns]. A blank cell is NaN, and so is a blank line, which is a one-column row without a value."""
     try:
         table = pyarrow.csv.read_csv(
-            path,
+            pa.BufferReader(read_bytes(path)),
             pyarrow.csv.ReadOptions(autogenerate_column_names=True, block_size=1 << 24),
             pyarrow.csv.ParseOptions(ignore_empty_lines=issubclass(dtype, np.integer)),
         )
@@ -36,7 +37,7 @@ def label_columns(values: np.ndarray, names: Sequence[str] = ()) -> Columns:
 
 
 @contextmanager
-def files_must_agree(source: Path) -> Iterator[None]:
+def files_must_agree(source: Path | str) -> Iterator[None]:
     """Arrays of the wrong length or range fail where they are combined; this names their source."""
     try:
         yield

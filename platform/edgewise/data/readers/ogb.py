@@ -1,7 +1,5 @@
 """The raw files of the Open Graph Benchmark (Hu et al., 2020). OGB's own loaders prompt, download and unpickle."""
 
-import csv
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -14,23 +12,27 @@ from edgewise.data.matrix_columns import list_column, matrix_column
 from edgewise.data.readers import find_raw_file
 from edgewise.data.readers.number_files import files_must_agree, label_columns, read_numbers
 from edgewise.data.readers.ogb_links import read_link_split
-from edgewise.data.readers.text_table import read_text_table
+from edgewise.data.reading import Reading
+from edgewise.data.tables import read_table
 from edgewise.kernels.indexing import offsets_of
+from edgewise.request.named_sets import ogb_catalogue
 from edgewise.request.schema import DataConfig
 
 _PART_FILES = {"train": Part.TRAIN, "valid": Part.VAL, "test": Part.TEST}
 
 
-def read(config: DataConfig, notes: list[str]) -> Dataset:
+def read(reading: Reading) -> Dataset:
+    config = reading.config
     marker = find_raw_file(config, "num-node-list.csv.gz")
     assert marker is not None
     with files_must_agree(marker.parent):
-        return _read(marker.parent, config, notes)
+        return _read(marker.parent, reading)
 
 
-def _read(raw: Path, config: DataConfig, notes: list[str]) -> Dataset:
-    root = raw.resolve().parent
-    facts = _catalogue_entry(root.name)
+def _read(raw: Path, reading: Reading) -> Dataset:
+    root, config = raw.resolve().parent, reading.config
+    # A renamed folder has no entry.
+    facts = ogb_catalogue().get(root.name.replace("_", "-"), {})
     metric = facts.get("eval metric", "").replace("rocauc", "auc").replace("@", "_at_") or None
     directed = facts.get("add_inverse_edge") == "False" if config.directed is None else config.directed
     node_counts = read_numbers(raw / "num-node-list.csv.gz")[:, 0]
@@ -45,7 +47,7 @@ def _read(raw: Path, config: DataConfig, notes: list[str]) -> Dataset:
         node_set = NodeSet(items_table(id=numbered_ids(count), features=node_features))
         return Dataset({NODE: node_set}, read_link_split(link_split.parent, ends, count, directed), metric=metric)
     if directed and config.directed is None:
-        notes.append("OGB lists this graph as directed. Set data.directed=false to pass messages both ways.")
+        reading.note("OGB lists this graph as directed. Set data.directed=false to pass messages both ways.")
     edges = build_edges(ends[0], ends[1], directed=directed, features=edge_features)
 
     if is_set:
@@ -59,18 +61,6 @@ def _read(raw: Path, config: DataConfig, notes: list[str]) -> Dataset:
     labels, parts = _labels(raw / "node-label.csv.gz", []), _parts(root, count)
     nodes = items_table(id=numbered_ids(count), features=node_features, labels=labels, parts=parts)
     return Dataset.of(NodeSet(nodes), edges, metric=metric)
-
-
-def _catalogue_entry(folder_name: str) -> dict[str, str]:
-    """Read as a file, since importing ogb is slow. A renamed folder has no entry."""
-    package = find_spec("ogb")
-    assert package is not None and package.origin is not None
-    name = folder_name.replace("_", "-")
-    for catalogue in Path(package.origin).parent.glob("*/master.csv"):
-        rows = list(csv.DictReader(catalogue.read_text().splitlines()))
-        if name in rows[0]:
-            return {row[""]: row[name] for row in rows}
-    return {}
 
 
 def _features(path: Path, codes_name: str | None) -> Columns:
@@ -92,7 +82,7 @@ def _molecule_mapping(path: Path) -> tuple[pa.Array | None, list[str]]:
     """The SMILES of each graph, and the names of the label columns before them."""
     if not path.exists():
         return None, []
-    columns = read_text_table(path, True, []).columns
+    columns = read_table(str(path), Reading(DataConfig(header=True))).columns
     return columns["smiles"], list(columns)[: list(columns).index("smiles")]
 
 

@@ -10,12 +10,13 @@ from edgewise.data.matrix_columns import matrix_column
 from edgewise.data.readers import find_raw_file
 from edgewise.data.readers.number_files import files_must_agree, read_numbers
 from edgewise.data.readers.safe_pickle import load_pickle
-from edgewise.request.schema import DataConfig
+from edgewise.data.reading import Reading
 
 VALIDATION_NODES = 500
 
 
-def read(config: DataConfig, notes: list[str]) -> Dataset:
+def read(reading: Reading) -> Dataset:
+    config = reading.config
     graph_file = find_raw_file(config, "ind.*.graph")
     assert graph_file is not None
     names = ("graph", "allx", "ally", "tx", "ty", "y")

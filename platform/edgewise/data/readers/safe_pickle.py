@@ -4,6 +4,7 @@ import codecs
 import collections
 import pickle
 import types
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ import numpy as np
 from numpy._core.multiarray import _reconstruct, scalar
 from scipy import sparse
 
+from edgewise.data.sources.unpacking import require_modest_zip
 from edgewise.errors import UserError
 
 
@@ -86,6 +88,8 @@ def load_torch_file(path: Path) -> Any:
     """torch's own `weights_only` reader fails on many PyG objects, so torch is given this unpickler instead."""
     import torch
 
+    if zipfile.is_zipfile(path):
+        require_modest_zip(path)
     unpickling = types.SimpleNamespace(
         __name__=__name__, Unpickler=_Unpickler, load=lambda stream, **options: _Unpickler(stream, **options).load()
     )

@@ -10,11 +10,12 @@ from edgewise.data.dataset import Columns, Dataset
 from edgewise.data.matrix_columns import matrix_column
 from edgewise.data.readers import find_raw_file
 from edgewise.data.readers.number_files import files_must_agree, label_columns, read_numbers
+from edgewise.data.reading import Reading
 from edgewise.errors import UserError
-from edgewise.request.schema import DataConfig
 
 
-def read(config: DataConfig, notes: list[str]) -> Dataset:
+def read(reading: Reading) -> Dataset:
+    config = reading.config
     indicator = find_raw_file(config, "*_graph_indicator.txt")
     assert indicator is not None
     prefix = str(indicator).removesuffix("graph_indicator.txt")

@@ -7,7 +7,7 @@ import numpy as np
 from edgewise.data.adjacency import Adjacency
 from edgewise.data.dataset import Dataset, Part
 from edgewise.data.graph_store import GraphStore
-from edgewise.data.link_splits import training_graph
+from edgewise.data.link_splits import graph_before
 from edgewise.data.splits import PARTS
 from edgewise.kernels.indexing import distinct_pairs
 from edgewise.kernels.keyed_random import draws, random_key
@@ -43,8 +43,14 @@ class LinkAnswerer(Answerer):
         return self._encode(self.dataset)
 
     @cached_property
-    def _training(self) -> tuple[GraphStore, Ends]:
-        return self._encode(training_graph(self.dataset, require_split(self.split)))
+    def _earlier(self) -> dict[bool, tuple[GraphStore, Ends]]:
+        return {}
+
+    def _before(self, part: Part) -> tuple[GraphStore, Ends]:
+        split = require_split(self.split)
+        if (is_later := part == Part.TEST and bool(split.periods)) not in self._earlier:
+            self._earlier[is_later] = self._encode(graph_before(self.dataset, split, part))
+        return self._earlier[is_later]
 
     def _encode(self, dataset: Dataset) -> tuple[GraphStore, Ends]:
         store = open_store(self.model.blueprint, dataset, self._network.encoder.depth, self.device)
@@ -112,7 +118,7 @@ class LinkAnswerer(Answerer):
         ks = self.model.blueprint.request.train_config.eval_k
         links = HeldOutLinks(self.dataset, require_split(self.split), PARTS[name], name, ks)
         pairs, labels, evaluation = links.pairs, links.labels, None
-        outputs = links.outputs(self._network, *self._training, np.arange(len(labels)))
+        outputs = links.outputs(self._network, *self._before(PARTS[name]), np.arange(len(labels)))
         if labels.any() and not labels.all():
             scored = links.evaluation(outputs)
             accuracy = float(((sigmoid(outputs[:, 0]) >= self._threshold(config)) == labels).mean())

@@ -80,7 +80,7 @@ class LinkTask(Task):
         if has_sparse_features(dataset):
             # Words already say which nodes are alike, and more layers only blur that.
             recipe |= {"train_config.lr": 0.002, "algo_config.num_layers": 1, "algo_config.hidden_dim": 256}
-        elif dataset.is_bipartite or not dataset.nodes.features:
+        if dataset.is_bipartite or not dataset.nodes.features:
             recipe["algo_config.node_embedding_dim"] = 64
         return recipe | sampling_recipe(request, batch_size=4096)
 

@@ -1,5 +1,6 @@
 """What pretraining methods share: the graph they may see, and the encoder they leave."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -7,10 +8,11 @@ import torch
 from torch import Tensor
 
 from edgewise.data.dataset import Dataset, Part
-from edgewise.data.features import has_sparse_features
+from edgewise.data.features import has_sparse_matrix
 from edgewise.data.item_keys import pair_keys
 from edgewise.data.link_splits import in_training_graph, split_links, training_graph, visible_nodes
 from edgewise.data.splits import Split
+from edgewise.data.time_splits import is_by_time, split_nodes_by_time
 from edgewise.errors import UserError
 from edgewise.request.parsing import Settings
 from edgewise.request.schema import Request
@@ -27,20 +29,30 @@ from edgewise.tasks.pretrain.answers import EncoderAnswerer
 
 class PretrainingTask(Task):
     def split(self, dataset: Dataset, request: Request) -> Split:
-        if request.train_config.holdout_for:
+        later_task, config = request.train_config.holdout_for, request.train_config.split
+        if later_task:
             require_single_graph(dataset, request)
-            return split_links(dataset, request.train_config.split, request.data)
+        if later_task == "link_prediction":
+            return split_links(dataset, config, request.data)
+        # Only by time does a node task hold out more than labels, which pretraining never reads.
+        if later_task and is_by_time(config, dataset.nodes, dataset.edges):
+            split = split_nodes_by_time(dataset, config)
+            return replace(split, parts=split.periods["edges"])
         return Split(np.full(dataset.edges.count, Part.TRAIN, np.int8), "none")
 
     def hide_test(self, dataset: Dataset, split: Split) -> tuple[Dataset, Split]:
         graph = training_graph(dataset, split)
         if split.negatives:
             graph = graph.keep_nodes(visible_nodes(dataset, split.parts))
+        elif split.periods:
+            graph = graph.keep_nodes(np.flatnonzero(split.periods["nodes"] == Part.TRAIN))
         is_loop = graph.endpoints[0] == graph.endpoints[1]
         if is_loop.all():
             raise UserError("Pretraining learns from the edges between nodes, and this graph has none.")
         parts = np.where(is_loop, Part.CONTEXT, Part.TRAIN).astype(np.int8)
-        return graph.without("label:", "part:"), Split(parts, split.method)
+        return replace(graph, graphs=graph.graphs and graph.graphs.without("feature:")).without(
+            "label:", "part:"
+        ), Split(parts, split.method)
 
     def item_keys(self, dataset: Dataset, split: Split) -> dict[Part, np.ndarray]:
         # The edges inside member graphs are never held out.
@@ -69,7 +81,7 @@ class EncoderPretraining(PretrainingTask):
             sampling = {"train_config.batch_size": self.batch_size, "train_config.fanout": DEFAULT_FANOUT}
             sizes = {"train_config.epochs": 5, "algo_config.hidden_dim": 128, "algo_config.feature_scaling": "standard"}
             return recipe | sampling | sizes
-        if self.scales_rows and has_sparse_features(dataset):
+        if self.scales_rows and has_sparse_matrix(dataset):
             recipe["algo_config.feature_scaling"] = "row"
         if not dataset.nodes.features:
             recipe["algo_config.node_embedding_dim"] = 64

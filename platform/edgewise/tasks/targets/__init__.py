@@ -9,7 +9,7 @@ from pydantic import Field
 from edgewise.data.dataset import Columns
 from edgewise.errors import UserError, listing
 from edgewise.request.schema import Request
-from edgewise.tasks.targets.base import class_names
+from edgewise.tasks.targets.base import as_class_text, class_names
 from edgewise.tasks.targets.classes import Classes
 from edgewise.tasks.targets.flags import Flags
 from edgewise.tasks.targets.label_sets import LabelSets
@@ -29,6 +29,11 @@ def fit_targets(training: Columns, visible: Columns, request: Request, notes: li
     if request.traits.labels == "numbers":
         return Quantities.fit(training)
     names = {column: class_names(labels) for column, labels in visible.items()}
+    for column, classes in names.items():
+        if others := set(as_class_text(visible[column]).drop_null().unique().to_pylist()) - set(classes):
+            notes.append(
+                f"In {column!r}, {listing(sorted(others))} differ from a class only in letter case, and count as it."
+            )
     many = {column: classes for column, classes in names.items() if len(classes) > 2}
     if not many:
         return Flags.fit(training, names, request.data.positive_label, notes)

@@ -86,12 +86,15 @@ def as_class_text(labels: pa.Array) -> pa.Array:
 
 
 def class_names(labels: pa.Array) -> list[str]:
-    names = as_class_text(labels).drop_null().unique().to_pylist()
-    return sorted(names, key=int if all_integers(names) else None)
+    """Spellings that differ only in letter case are one class, under the commonest."""
+    counted = pa.Table.from_struct_array(pc.value_counts(as_class_text(labels).drop_null()))
+    spellings = counted.sort_by([("counts", "ascending"), ("values", "ascending")])["values"]
+    names = list(dict(zip(pc.utf8_lower(spellings).to_pylist(), spellings.to_pylist(), strict=True)).values())
+    return sorted(names, key=int) if all_integers(names) else sorted(names, key=str.lower)
 
 
 def class_indices(labels: pa.Array, names: list[str]) -> np.ndarray:
-    indices = positions_of(as_class_text(labels), pa.array(names, pa.large_string()))
+    indices = positions_of(pc.utf8_lower(as_class_text(labels)), pc.utf8_lower(pa.array(names, pa.large_string())))
     return np.where(is_filled(one_each(labels)), indices, np.nan)
 
 
@@ -122,7 +125,7 @@ def class_rows(
         row = {"pred_class_idx": index, "pred_label": shown[index]} if of_nodes else {"predicted_label": shown[index]}
         row["probability"] = chances[1 if len(names) == 2 else index]
         if truth is not None:
-            row |= {"true_label": truth, "correct": truth == shown[index]}
+            row |= {"true_label": truth, "correct": str(truth).lower() == names[index].lower()}
         if config.return_prob:
             row["probabilities"] = dict(zip(names, chances, strict=True))
         rows.append(row)

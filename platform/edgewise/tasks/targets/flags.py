@@ -123,9 +123,7 @@ def _negative_first(
     column: str, classes: list[str], training: pa.Array, positive: str | None, notes: list[str]
 ) -> list[str]:
     if positive is not None:
-        if not (
-            found := [name for name in classes if name == positive] or [n for n in classes if n == positive.lower()]
-        ):
+        if not (found := [name for name in classes if name.lower() == positive.lower()]):
             raise UserError(f"data.positive_label is {positive!r}, but {column!r} has the classes {listing(classes)}.")
         return sorted(classes, key=found[0].__eq__)
     for order in (classes, classes[::-1]):

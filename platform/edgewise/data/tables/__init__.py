@@ -1,0 +1,30 @@
+"""Tables in any format, and what their columns are for."""
+
+from edgewise.data.reading import Reading
+from edgewise.data.sources.unpacking import format_suffix
+from edgewise.data.tables.table import Table
+from edgewise.errors import UserError
+from edgewise.request.locations import split_member
+
+
+def read_table(source: str, reading: Reading) -> Table:
+    """Each format's library is imported on use: together they take longer than a small run."""
+    path, member = split_member(source)
+    suffix = format_suffix(path)
+    if suffix in (".xlsx", ".xlsm"):
+        from edgewise.data.tables.workbook import read_sheet
+
+        return read_sheet(path, member, reading)
+    if suffix in (".parquet", ".pq") or path.is_dir():
+        from edgewise.data.tables.typed import read_parquet
+
+        return read_parquet(path)
+    if suffix in (".sdf", ".sd"):
+        from edgewise.data.tables.sdf import read_sdf
+
+        return read_sdf(path, reading)
+    if suffix in (".xls", ".ods", ".numbers", ".json", ".jsonl"):
+        raise UserError(f"{path}: a table cannot be read from a {suffix} file. Save it as CSV, xlsx or Parquet.")
+    from edgewise.data.tables.delimited import read_delimited
+
+    return read_delimited(path, reading)

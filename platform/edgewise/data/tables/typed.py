@@ -1,0 +1,67 @@
+"""Tables whose columns have types of their own: Parquet and Arrow."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from edgewise.data.cell_values import TEXT, as_text, blank_out, tidied
+from edgewise.data.date_cells import INSTANT
+from edgewise.data.sources.unpacking import require_cells, require_size
+from edgewise.data.tables.table import Origin, Table
+from edgewise.errors import UserError
+
+
+def read_parquet(path: Path) -> Table:
+    """A file, or the folder of them that Spark and warehouses write."""
+    try:
+        dataset = pyarrow.parquet.ParquetDataset(path)
+        for piece in dataset.fragments:
+            about, file = piece.metadata, Path(piece.path)
+            groups = [about.row_group(number) for number in range(about.num_row_groups)]
+            require_size(sum(group.total_byte_size for group in groups), file)
+            require_cells(sum(group.column(n).num_values for group in groups for n in range(group.num_columns)), file)
+        return table_of_arrow(dataset.read(), path)
+    except (OSError, pa.ArrowException) as error:
+        raise UserError(f"{path} is not a Parquet file that can be read: {error}") from None
+
+
+def table_of_arrow(table: pa.Table, path: Path, unit: str = "row") -> Table:
+    columns = {
+        name: cells
+        for own_name, column in zip(table.column_names, table.columns, strict=True)
+        for name, cells in _plain(own_name.strip(), column, path)
+    }
+    return Table.of(columns, Origin(path, table.num_rows, lambda rows: rows + 1, unit))
+
+
+def _plain(name: str, column: pa.ChunkedArray, path: Path) -> Iterator[tuple[str, pa.Array]]:
+    kind = column.type
+    if pa.types.is_struct(kind):
+        for field, inner in zip(kind, column.flatten(), strict=True):
+            yield from _plain(f"{name}.{field.name}", inner, path)
+        return
+    try:
+        if hasattr(kind, "value_field") and not pa.types.is_map(kind):
+            lists = column.cast(pa.list_(kind.value_type)).combine_chunks()
+            yield name, pa.ListArray.from_arrays(lists.offsets, _scalars(lists.values), mask=lists.is_null())
+        else:
+            yield name, _scalars(column.cast(TEXT) if kind == pa.string() else column)
+    except pa.ArrowException:
+        raise UserError(f"Column {name!r} of {path} has the type {kind}, which is no feature. Remove it.") from None
+
+
+def _scalars(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Integers become text like a CSV file's, since they may be ids beyond a float's precision."""
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if pa.types.is_dictionary(cells.type):
+        return _scalars(cells.dictionary_decode())
+    if cells.type == pa.uuid():
+        return pa.array([cell and str(cell) for cell in cells.to_pylist()], TEXT)
+    if pa.types.is_floating(cells.type):
+        return blank_out(cells.cast(pa.float64()), pc.is_nan(cells.cast(pa.float64())))
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        return cells.cast(INSTANT, safe=False)
+    return tidied(as_text(cells))
