@@ -57,7 +57,7 @@ def write_molecules(folder):
 def requests(communities, molecules):
     """A small request for every task and pretraining method."""
     unlabelled = communities | {"exclude_columns": ["group", "size"]}
-    small = {"algo_config": {"hidden_dim": 16}}
+    small = {"algo_config": {"hidden_dim": 16}, "train_config.report": False}
     return {
         "node_classification": {"task": "node_classification", "data": unlabelled | {"label_columns": "group"}} | small,
         "node_regression": {"task": "node_regression", "data": unlabelled | {"label_columns": "size"}} | small,
@@ -71,5 +71,6 @@ def requests(communities, molecules):
             "method": "node2vec",
             "data": unlabelled,
             "algo_config": {"embedding_dim": 16},
+            "train_config.report": False,
         },
     }

@@ -13,8 +13,10 @@ from edgewise.request.base import validate
 from edgewise.request.locations import FILE_KEYS
 from edgewise.request.parsing import Settings, build_data_config, build_request, data_values, read_settings, settings_of
 from edgewise.request.queries import InferConfig
-from edgewise.request.schema import DataConfig, Device
+from edgewise.request.schema import DataConfig, Device, Request
 from edgewise.request.scope import require_code_allowed
+from edgewise.request.search_space import build_sweep, variants
+from edgewise.request.traits import AUTO
 from edgewise.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -45,22 +47,59 @@ def train(
 
         train("cora.yaml", model="SAGE", train_config={"epochs": 50})
     """
+    settings, place = _settings(request, overrides, resume), Workspace.open(workspace)
+    if str(settings.get("model")).lower() == AUTO:
+        return tune(settings, workspace=workspace, progress=progress, verbose=verbose, allow_code=allow_code)
+    checked = None if resume else build_request(_staged(settings, place))
+    _require_runnable([checked] if checked else [], allow_code)
+    with progress_display(progress) as listen:
+        listen(Stage("Starting"))
+        from edgewise.workflows.resuming import resumed
+        from edgewise.workflows.train import Training
+
+        setting = place, listen, verbose, allow_code
+        return Training(*setting).start(checked) if checked else resumed(resume or "", *setting)
+
+
+def tune(
+    request: Values | Reference | None = None,
+    *,
+    resume: str | None = None,
+    workspace: str | None = None,
+    progress: bool = True,
+    verbose: bool = False,
+    allow_code: bool = False,
+    **overrides: Any,
+) -> dict[str, Any]:
+    """Runs a sweep, and returns the result of its winner with `best_config` and `trials`. Arguments are as for `train`.
+
+    tune("cora.yaml", tune={"space": {"model": ["GCN", "GAT"]}, "seeds": [0, 1, 2]})
+    """
+    settings, place = _settings(request, overrides, resume), Workspace.open(workspace)
+    if resume:
+        return train(resume=resume, workspace=workspace, progress=progress, verbose=verbose, allow_code=allow_code)
+    checked = build_sweep(_staged(settings, place))
+    _require_runnable(variants(checked), allow_code)
+    with progress_display(progress) as listen:
+        listen(Stage("Starting"))
+        from edgewise.workflows.sweep.run import Sweep
+
+        return Sweep(place, listen, verbose, allow_code).start(checked)
+
+
+def _settings(request: Values | Reference | None, overrides: Values, resume: str | None) -> Settings:
     settings = read_settings(Path(request)) if isinstance(request, str | os.PathLike) else settings_of(request or {})
     settings |= settings_of(overrides)
     if resume is not None and settings:
         raise UserError("A resumed run keeps its own request. Give the run id alone.")
-    place = Workspace.open(workspace)
-    checked = None if resume else build_request(_staged(settings, place))
-    if checked is not None:
-        require_code_allowed(checked, allow_code)
-        if not has_cluster(checked):
-            require_cpus(checked, usable_cpus(), "this machine")
-    with progress_display(progress) as listen:
-        listen(Stage("Starting"))
-        from edgewise.workflows.train import Training
+    return settings
 
-        training = Training(place, listen, verbose, allow_code)
-        return training.start(checked) if checked else training.resume(resume or "")
+
+def _require_runnable(requests: list[Request], allow_code: bool) -> None:
+    for request in requests:
+        require_code_allowed(request, allow_code)
+        if not has_cluster(request):
+            require_cpus(request, usable_cpus(), "this machine")
 
 
 def load_data(

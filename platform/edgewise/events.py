@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,16 @@ class EpochDone:
     metrics: dict[str, float]
 
 
-Event = Stage | Note | EpochDone
+@dataclass(frozen=True)
+class TrialDone:
+    count: int
+    planned: int | None
+    metric: str
+    trial: dict[str, Any]
+    """As a sweep's result lists it."""
+
+
+Event = Stage | Note | EpochDone | TrialDone
 Listener = Callable[[Event], None]
 
 

@@ -19,7 +19,7 @@ from edgewise.errors import UserError
 INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (runs.train, runs.infer, servers.serve, servers.ui):
+for command in (runs.train, runs.tune, runs.infer, servers.serve, servers.ui):
     app.command()(command)
 app.add_typer(data.app, name="data")
 app.add_typer(models.app, name="models")

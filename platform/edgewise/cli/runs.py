@@ -1,7 +1,8 @@
-"""`train` and `infer`."""
+"""`train`, `tune` and `infer`."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,6 +11,9 @@ from edgewise.cli.invocation import AllowCode, Invocation, Json, ModelReference,
 from edgewise.console import tables
 from edgewise.request.parsing import Settings, data_values, parse_overrides, read_settings
 from edgewise.text import parse_json
+
+RequestArguments = Annotated[list[str] | None, typer.Argument(metavar="[REQUEST] [key.path=value ...]")]
+Resume = Annotated[str | None, typer.Option(metavar="RUN_ID", help="Continue a run that did not finish.")]
 
 
 def request_settings(arguments: list[str]) -> Settings:
@@ -21,8 +25,8 @@ def request_settings(arguments: list[str]) -> Settings:
 
 def train(
     context: typer.Context,
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[REQUEST] [key.path=value ...]")] = None,
-    resume: Annotated[str | None, typer.Option(metavar="RUN_ID", help="Continue a run that did not finish.")] = None,
+    arguments: RequestArguments = None,
+    resume: Resume = None,
     allow_code: AllowCode = False,
     as_json: Json = False,
     verbose: Verbose = False,
@@ -36,15 +40,32 @@ def train(
       edgewise train task=node_classification data.nodes=accounts.csv \\
           data.edges=payments.csv data.label_columns=is_fraud
     """
-    call: Invocation = context.obj
-    result = api.train(
-        request_settings(arguments or []),
-        resume=resume,
-        workspace=call.workspace_name,
-        verbose=call.verbose,
-        allow_code=allow_code,
-    )
-    call.show(result, tables.training_result)
+    _run(api.train, context.obj, arguments, resume, allow_code)
+
+
+def tune(
+    context: typer.Context,
+    arguments: RequestArguments = None,
+    resume: Resume = None,
+    allow_code: AllowCode = False,
+    as_json: Json = False,
+    verbose: Verbose = False,
+    workspace: WorkspaceName = None,
+) -> None:
+    """Search with Ray Tune, choose on validation data, and test only the winner.
+
+    \b
+      edgewise tune job.yaml 'tune.space.model=[GCN,GAT]' 'tune.seeds=[0,1,2]' \\
+          'tune.space.train_config.lr={loguniform: [0.001, 0.03]}'
+    """
+    _run(api.tune, context.obj, arguments, resume, allow_code)
+
+
+def _run(
+    start: Callable[..., Any], call: Invocation, arguments: list[str] | None, resume: str | None, allow_code: bool
+) -> None:
+    options = {"resume": resume, "workspace": call.workspace_name, "verbose": call.verbose, "allow_code": allow_code}
+    call.show(start(request_settings(arguments or []), **options), tables.training_result)
 
 
 def infer(

@@ -13,26 +13,21 @@ import torch
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from ray.util.queue import Queue
 
-from edgewise.cluster.placement import Capacity, WorkerShare
+from edgewise.cluster.placement import WorkerShare
 from edgewise.cluster.process_group import FileRendezvous
 from edgewise.cluster.session import Session
 from edgewise.events import Listener, ignore
 from edgewise.tasks.contract import Assignment, Shard
 from edgewise.training.checkpoint import Checkpoint
-from edgewise.training.context import Context
+from edgewise.training.context import Context, Limits
 from edgewise.training.loop import fit
 
 if TYPE_CHECKING:
     from ray.actor import ActorHandle
 
 
-def cluster_capacity() -> Capacity:
-    resources = ray.cluster_resources()
-    return Capacity(resources.get("CPU", 0), resources.get("GPU", 0), "the Ray cluster")
-
-
 def fit_on_ray(
-    assignment: Assignment, share: WorkerShare, session: Session, folder: Path, listen: Listener
+    assignment: Assignment, share: WorkerShare, session: Session, folder: Path, listen: Listener, limits: Limits
 ) -> Checkpoint:
     """Checkpoints go under `folder`. If it holds some already, Ray Train goes on from the last."""
     resources, backend = assignment.request.resources, "nccl" if share.gpus else "gloo"
@@ -40,7 +35,12 @@ def fit_on_ray(
         trainer = _Trainer(
             _work,
             # Through the object store, a machine's workers share one copy of the data and need no common disk.
-            train_loop_config={"assignment": ray.put(assignment), "events": events, "threads": share.threads},
+            train_loop_config={
+                "assignment": ray.put(assignment),
+                "events": events,
+                "threads": share.threads,
+                "limits": limits,
+            },
             torch_config=FileRendezvous(backend, folder=str(session.scratch))
             if session.scratch
             else TorchConfig(backend),
@@ -77,7 +77,7 @@ def _work(config: dict[str, Any]) -> None:
             ray.train.report({"epoch": len(state.progress.history)}, checkpoint)
 
     report = config["events"].put if shard.rank == 0 else ignore
-    context = Context(get_device(), shard, previous and _read(previous), report, save)
+    context = Context(get_device(), shard, previous and _read(previous), report, save, limits=config["limits"])
     save(fit(ray.get(config["assignment"]), context))
 
 

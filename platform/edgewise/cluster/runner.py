@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 from unittest import mock
 
 import torch
@@ -24,8 +25,11 @@ from edgewise.inference.devices import choose_device
 from edgewise.request.schema import Request
 from edgewise.tasks.contract import Assignment
 from edgewise.training.checkpoint import CHECKPOINT, Checkpoint
-from edgewise.training.context import Context
+from edgewise.training.context import Context, Limits
 from edgewise.training.loop import fit
+
+if TYPE_CHECKING:
+    from edgewise.cluster.session import Session
 
 # At Ray's default of 2 s, each checkpoint would hold all workers for that long.
 _TRAIN_SWITCHES = {"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2"}
@@ -49,28 +53,43 @@ def open_runner(request: Request, listen: Listener, verbose: bool) -> Iterator[R
         share = share_of(request, machine_capacity())
         yield Runner("local", share, partial(_fit_here, share))
         return
-    listen(Stage("Joining the Ray cluster" if has_cluster(request) else "Starting Ray"))
-    from edgewise.cluster.ray_train import cluster_capacity, fit_on_ray
-    from edgewise.cluster.session import ray_session
+    with joined_ray(request, listen, verbose) as (session, capacity):
+        from edgewise.cluster.ray_train import fit_on_ray
 
-    with mock.patch.dict(os.environ, _TRAIN_SWITCHES), ray_session(cluster_address(request), verbose) as session:
-        share = share_of(request, cluster_capacity())
+        share = share_of(request, capacity)
         if session.scratch is None and request.resources.cpus_per_worker is None:
             # A shared cluster's CPUs are not this run's to divide up.
             share = WorkerShare(1, share.gpus)
         yield Runner(
-            "ray", share, lambda assignment, folder, report: fit_on_ray(assignment, share, session, folder, report)
+            "ray",
+            share,
+            lambda assignment, folder, report: fit_on_ray(assignment, share, session, folder, report, Limits()),
         )
+
+
+@contextmanager
+def joined_ray(request: Request, listen: Listener, verbose: bool) -> Iterator[tuple["Session", Capacity]]:
+    listen(Stage("Joining the Ray cluster" if has_cluster(request) else "Starting Ray"))
+    from edgewise.cluster.session import cluster_capacity, ray_session
+
+    with mock.patch.dict(os.environ, _TRAIN_SWITCHES), ray_session(cluster_address(request), verbose) as session:
+        yield session, cluster_capacity()
 
 
 def _fit_here(share: WorkerShare, assignment: Assignment, folder: Path, report: Listener) -> Checkpoint:
     previous = Checkpoint.read(folder) if (folder / CHECKPOINT).exists() else None
-    device, threads = choose_device("cuda" if share.gpus else "cpu"), torch.get_num_threads()
-    if assignment.request.resources.cpus_per_worker is not None:
-        torch.set_num_threads(share.threads)
-    try:
+    device = choose_device("cuda" if share.gpus else "cpu")
+    with torch_threads(share.threads if assignment.request.resources.cpus_per_worker else None):
         return fit(
             assignment, Context(device, resume_from=previous, report=report, save=lambda state: state.write(folder))
         )
+
+
+@contextmanager
+def torch_threads(count: int | None) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
     finally:
-        torch.set_num_threads(threads)
+        torch.set_num_threads(before)

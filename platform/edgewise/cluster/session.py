@@ -23,7 +23,7 @@ import ray
 from ray._private import ray_constants
 
 from edgewise.cluster import guardian
-from edgewise.cluster.placement import usable_cpus
+from edgewise.cluster.placement import Capacity, usable_cpus
 from edgewise.errors import UserError
 
 _LOOPBACK_INTERFACE = socket.if_indextoname(1)
@@ -46,6 +46,11 @@ _CONNECT_TIMEOUT_S = 5
 class Session:
     scratch: Path | None
     """A folder that all workers see and that ends with the cluster. Only an embedded cluster has one."""
+
+
+def cluster_capacity() -> Capacity:
+    resources = ray.cluster_resources()
+    return Capacity(resources.get("CPU", 0), resources.get("GPU", 0), "the Ray cluster")
 
 
 def isolated_home(folder: Path) -> dict[str, str]:

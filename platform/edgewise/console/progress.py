@@ -9,7 +9,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.status import Status
 from rich.text import Text
 
-from edgewise.events import EpochDone, Event, Listener, Note, Stage, ignore
+from edgewise.events import EpochDone, Event, Listener, Note, Stage, TrialDone, ignore
+from edgewise.request.base import short_config
 
 _LOG_EVERY_S = 10
 _HEADLINE_METRICS = ("val_auc", "val_acc", "val_rmse")
@@ -26,6 +27,8 @@ class _Display:
             self.console.print(Text(f"· {event.text}", "yellow" if event.is_warning else "dim"), soft_wrap=True)
         elif isinstance(event, Stage):
             self._stage(event)
+        elif isinstance(event, TrialDone):
+            self._trial(event)
         else:
             self._epoch(event)
 
@@ -41,6 +44,17 @@ class _Display:
             self._live.start()
         else:
             self.console.print(Text(stage.text), soft_wrap=True)
+
+    def _trial(self, event: TrialDone) -> None:
+        trial, place = event.trial, f"{event.count}/{event.planned}" if event.planned else event.count
+        outcome = (
+            f"failed: {trial['error'].strip().splitlines()[-1]}"
+            if "error" in trial
+            else f"{event.metric} {trial['metrics'][event.metric]:.4f}"
+        )
+        status = f" ({trial['status'].replace('_', ' ')})" * (trial["status"] in ("stopped", "out_of_time"))
+        options = short_config(trial["config"] | {"seed": trial["seed"]})
+        self.console.print(Text.assemble(f"Trial {place}  {outcome}{status}  ", (options, "dim")), soft_wrap=True)
 
     def _epoch(self, event: EpochDone) -> None:
         shown = ["train_loss", *[name for name in _HEADLINE_METRICS if name in event.metrics][:1]]

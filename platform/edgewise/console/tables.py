@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from edgewise.request.base import dotted_items
+from edgewise.request.base import dotted_items, short_config
 
 _MOST_ROWS = 50
 _MOST_LIST_ITEMS = 6
@@ -25,6 +26,8 @@ def _format(value: Any) -> str:
         return separator.join(
             [*(f"{_format(key)} {_format(item)}" for key, item in list(value.items())[: _MOST_ROWS // 2]), *rest]
         )
+    if isinstance(value, tuple):
+        return "\n".join(map(_format, value))
     if isinstance(value, list):
         separator = "\n" if value and isinstance(value[0], Mapping) else ", "
         rest = [f"… {len(value)} in all"] if len(value) > _MOST_LIST_ITEMS else []
@@ -57,12 +60,30 @@ def facts_table(facts: Mapping[str, Any]) -> Table:
     return table
 
 
-def training_result(result: Mapping[str, Any]) -> RenderableType:
+def _metric_rows(result: Mapping[str, Any]) -> list[dict[str, Any]]:
     by_metric: dict[str, dict[str, Any]] = {}
-    for key, value in result["metrics"].items():
+    metrics, has_seeds = result["metrics"], len(result.get("seeds", ())) > 1
+    for key in (key for key in metrics if not key.endswith("_std")):
         part, _, name = key.partition("_")
+        value = f"{_format(metrics[key])} ± {_format(metrics[f'{key}_std'])}" if has_seeds else metrics[key]
         by_metric.setdefault(name, {"metric": name + " *" * (name == result["metric"])})[part] = value
     rows = sorted(by_metric.values(), key=lambda row: not row["metric"].endswith("*"))
+    parts = [part for part in ("metric", "train", "val", "test") if any(part in row for row in rows)]
+    return [{part: row.get(part) for part in parts} for row in rows]
+
+
+def _verdict(result: Mapping[str, Any]) -> list[RenderableType]:
+    if (verdict := result["verdict"]) is None:
+        return []
+    names = [name for part in ("val", "test") if (name := f"{part}_{result['metric']}") in result["metrics"]]
+    rows = [
+        {"baseline": own["name"]} | {name: own["metrics"].get(name) for name in names} for own in result["baselines"]
+    ]
+    style = {"win": "green", "tie": "yellow", "loss": "bold red"}[verdict["outcome"]]
+    return ["", rows_table(rows), "", Text(verdict["message"], style)]
+
+
+def training_result(result: Mapping[str, Any]) -> RenderableType:
     split = result["split"]
     facts: dict[str, Any] = {
         "epoch": f"{result['best_epoch']} of {result['trained_epochs']}" + ", chosen by *" * bool(result["metric"]),
@@ -78,14 +99,20 @@ def training_result(result: Mapping[str, Any]) -> RenderableType:
     if result["rejected_rows"]:
         facts["rejected"] = f"{result['rejected_rows']:,} rows, listed in {result['rejected_file']}"
     if result["audit"]["checks"]:
-        facts["audit"] = [{"!": finding["message"]} for finding in result["audit"]["findings"]] or "nothing found"
+        facts["audit"] = tuple(finding["message"] for finding in result["audit"]["findings"]) or "nothing found"
     if split["method"] == "none":
         del facts["split"]
-    parts = [part for part in ("metric", "train", "val", "test") if any(part in row for row in rows)]
+    if not result["trained_epochs"]:
+        del facts["epoch"]
+    if "trials" in result:
+        counts = Counter(trial["status"].replace("_", " ") for trial in result["trials"])
+        facts["trials"] = ", ".join(f"{count} {status}" for status, count in counts.items())
+        chosen = result["best_config"].get("blend", [result["best_config"]])
+        facts["chosen"] = tuple(map(short_config, chosen))
+    if result["report"]:
+        facts["report"] = result["report"]
     title = Text(f"{result['model']} for {result['task']}, in {result['seconds']:.1f} s", "bold")
-    return Group(
-        title, "", rows_table([{part: row.get(part) for part in parts} for row in rows]), "", facts_table(facts)
-    )
+    return Group(title, "", rows_table(_metric_rows(result)), *_verdict(result), "", facts_table(facts))
 
 
 def model_description(model: Mapping[str, Any]) -> RenderableType:

@@ -24,6 +24,8 @@ NODE, EDGE = "node", "edge"
 
 
 class Part(IntEnum):
+    RESERVED = -3
+    """A validation item that no choice sees, for conformal sets."""
     CONTEXT = -2
     """An edge that carries messages in training, but is never predicted."""
     NONE = -1

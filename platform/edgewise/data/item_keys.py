@@ -35,9 +35,9 @@ def graph_keys(dataset: Dataset) -> np.ndarray:
     return mix(np.add.reduceat(keys, dataset.graphs.node_offsets[:-1]))
 
 
-def refined_keys(keys: np.ndarray, ends: np.ndarray, edge_keys: np.ndarray) -> np.ndarray:
+def refined_keys(keys: np.ndarray, ends: np.ndarray, edge_keys: np.ndarray, rounds: int = _REFINEMENTS) -> np.ndarray:
     """Weisfeiler-Lehman rounds: each node's key comes to stand for its surroundings."""
-    for _ in range(_REFINEMENTS):
+    for _ in range(rounds):
         heard = np.zeros_like(keys)
         for listeners, speakers in (ends, ends[::-1]):
             np.add.at(heard, listeners, mix(keys[speakers] ^ edge_keys))

@@ -22,6 +22,20 @@ def architecture(model: TrainedModel) -> dict[str, Any]:
 def _stages(model: TrainedModel) -> list[Stage]:
     blueprint, weights = model.blueprint, model.weights
     request, config = blueprint.request, blueprint.request.algo_config
+    if blueprint.baseline:
+        return [Stage(blueprint.baseline, "no network", 0)]
+    if blueprint.members:
+        parts = (
+            f"{share:.0%} {member.name}"
+            + f", {member.request.algo_config.num_layers} layers of {member.request.algo_config.hidden_dim}"
+            * (not member.baseline)
+            for member, share in zip(blueprint.members, blueprint.shares, strict=True)
+        )
+        size = sum(own.parameters for member in model.members for own in _stages(member))
+        return [
+            Stage("Members, side by side", "\n".join(parts), size),
+            Stage("Blend", "weighted sum of calibrated outputs", 0),
+        ]
 
     def stage(name: str, detail: str, *prefixes: str) -> list[Stage]:
         """Nothing, if the model holds no tensor under these prefixes."""
@@ -71,7 +85,10 @@ def _stages(model: TrainedModel) -> list[Stage]:
 
 
 def _lines(stage: Stage) -> list[str]:
-    return [stage.name + (f"  ({stage.parameters:,} parameters)" if stage.parameters else ""), stage.detail]
+    return [
+        stage.name + (f"  ({stage.parameters:,} parameters)" if stage.parameters else ""),
+        *stage.detail.splitlines(),
+    ]
 
 
 def _text(stages: list[Stage]) -> str:

@@ -13,6 +13,7 @@ from edgewise.request.base import validate
 from edgewise.request.queries import QUERIES, InferConfig
 from edgewise.request.traits import Kind
 from edgewise.tasks import task_for
+from edgewise.tasks.conformal import Confidence
 
 Reply = dict[str, Any]
 
@@ -70,12 +71,15 @@ class Predictor:
                 f"and this data has fingerprint {self.identity.fingerprint[:12]}. "
                 "To score it all the same, set allow_version_mismatch in infer_config."
             )
+        confidence = Confidence(self.model.trained, config.confidence) if config.confidence else None
         answer = self.answerer.answer(parsed, config)
         end = None if config.result_limit is None else config.result_offset + config.result_limit
         rows = answer.rows(slice(config.result_offset, end))
         paging = {"count": answer.count, "returned_count": len(rows), "truncated": len(rows) < answer.count}
         reply = {"success": True, "model_id": self.model_id, "task": self.request.task}
         reply |= self.identity.model_dump(exclude={"name"}) | answer.extra | paging | {self.answerer.rows_key: rows}
+        if confidence is not None:
+            reply["confidence"] = confidence.description(self.answerer.split)
         if not self.has_own_data:
             reply["unseen_nodes"] = self.unseen_nodes
         if answer.evaluation is not None:

@@ -90,11 +90,13 @@ class SparseMatrix:
         pattern, order = self.pattern.transposed
         return SparseMatrix(pattern, None if self.values is None else self.values.detach().index_select(0, order))
 
-    def dropout(self, rate: float) -> "SparseMatrix":
-        values = (
-            torch.ones(len(self.pattern.columns), device=self.pattern.device) if self.values is None else self.values
-        )
-        return SparseMatrix(self.pattern, dropout(values, rate, training=True))
+    def dropout(self, rate: float, whole_rows: bool = False) -> "SparseMatrix":
+        pattern = self.pattern
+        values = torch.ones(len(pattern.columns), device=pattern.device) if self.values is None else self.values
+        if whole_rows:
+            kept = dropout(values.new_ones(pattern.height), rate, training=True)
+            return SparseMatrix(pattern, values * kept.index_select(0, pattern.row_tensor))
+        return SparseMatrix(pattern, dropout(values, rate, training=True))
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         if dense.requires_grad and torch.is_grad_enabled():

@@ -119,13 +119,16 @@ class Encoder(nn.Module):
         return self.jump(torch.cat(outputs, 1) if config.jumping_knowledge == "cat" else torch.stack(outputs).amax(0))
 
     def _input(self, graph: Subgraph) -> NodeInput:
-        # A single layer has no place between layers, so there `dropout` acts on the features.
-        rate = max(self.config.input_dropout, self.config.dropout * (len(self.layers) == 1))
         if self.projection is None:
-            return drop_features(graph.features, rate, self.training)
+            return self._dropped(graph.features)
         if graph.feature_rows is None:
-            x = self.projection(drop_features(graph.features, rate, self.training))
+            x = self.projection(self._dropped(graph.features))
         else:
             # Dropping from the distinct rows would drop the same from every node that shares one.
-            x = dropout(graph.feature_rows @ self.projection(graph.features), rate, self.training)
+            x = self._dropped(graph.feature_rows @ self.projection(graph.features))
         return x if self.learned is None else x + self.learned(graph.nodes)
+
+    def _dropped(self, x: NodeInput) -> NodeInput:
+        # A single layer has no place between layers, so there `dropout` acts on the features.
+        rate = max(self.config.input_dropout, self.config.dropout * (len(self.layers) == 1))
+        return drop_features(drop_features(x, rate, self.training), self.config.node_dropout, self.training, True)

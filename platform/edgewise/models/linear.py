@@ -40,7 +40,9 @@ def first_rows(x: Tensor, count: int) -> Tensor:
     return x if len(x) == count else x[:count]
 
 
-def drop_features(x: NodeInput, rate: float, training: bool) -> NodeInput:
+def drop_features(x: NodeInput, rate: float, training: bool, whole_rows: bool = False) -> NodeInput:
     if not training or rate == 0:
         return x
-    return dropout(x, rate, training) if isinstance(x, Tensor) else x.dropout(rate)
+    if not isinstance(x, Tensor):
+        return x.dropout(rate, whole_rows)
+    return x * dropout(x.new_ones(len(x), 1), rate, training) if whole_rows else dropout(x, rate, training)

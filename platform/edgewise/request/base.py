@@ -81,3 +81,11 @@ def _key_hint(key: str, known: list[str]) -> str:
         return f"Did you mean {' or '.join(map(repr, elsewhere))}?"
     siblings = [other.rpartition(".")[2] for other in known if other.rpartition(".")[0] == section]
     return suggestion(leaf, siblings)
+
+
+def short_config(config: Mapping[str, Any]) -> str:
+    """For people: `lr=0.01, num_layers=3`."""
+    values = (
+        (key.rpartition(".")[2], f"{value:.3g}" if isinstance(value, float) else value) for key, value in config.items()
+    )
+    return ", ".join(f"{name}={value}" for name, value in values) or "the default recipe"

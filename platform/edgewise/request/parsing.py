@@ -107,12 +107,18 @@ def nest(settings: Settings) -> dict[str, Any]:
     return nested
 
 
-def build_request(settings: Settings) -> Request:
+def require_task(settings: Settings) -> None:
     if not settings.get("task") and all(key.partition(".")[0] in Request.model_fields for key in settings):
         raise UserError(f"Say what to learn with task=NAME: one of {listing([*TASK_TRAITS, PRETRAIN])}.")
+
+
+def build_request(settings: Settings) -> Request:
+    require_task(settings)
     request = validate(Request, nest(settings))
+    if request.tune is not None:
+        raise UserError("The keys under tune are for `edgewise tune`, or for model=auto.")
     refuse_idle_keys(request)
-    _require_files(request.data)
+    require_files(request.data)
     return request
 
 
@@ -124,11 +130,11 @@ def data_values(settings: Settings) -> dict[str, Any]:
 
 def build_data_config(values: Mapping[str, Any]) -> DataConfig:
     config = validate(DataConfig, data_values(settings_of({"data": values})), "data")
-    _require_files(config)
+    require_files(config)
     return config
 
 
-def _require_files(config: DataConfig) -> None:
+def require_files(config: DataConfig) -> None:
     if config.name is not None:
         named_set(config.name)
     for key, source in sources_of(dict(config)):

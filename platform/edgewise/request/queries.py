@@ -47,6 +47,9 @@ class InferConfig(Schema):
         100_000, description="The most pairs that an empty link query scores."
     )
     include_existing: bool = Field(False, description="Let links that exist be suggested.")
+    confidence: Annotated[float, Field(gt=0, lt=1)] | None = Field(
+        None, description="Add label sets or intervals that hold the truth this often. Needs `train_config.conformal`."
+    )
     allow_version_mismatch: bool = Field(False, description="Accept data other than the model's own.")
 
 

@@ -10,19 +10,22 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
+    Discriminator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    Tag,
     field_validator,
     model_validator,
 )
 
 from edgewise.errors import listing, suggestion
-from edgewise.request.base import TypedByHand
+from edgewise.request.base import TypedByHand, dotted_items
 from edgewise.request.moments import parse_moment
 from edgewise.request.traits import (
+    AUTO,
     BACKBONE_OPTIONS,
     CUSTOM_LAYER_OPTIONS,
     METHOD_TRAITS,
@@ -113,7 +116,7 @@ class DataConfig(TypedByHand):
     encoding: str | None = Field(None, description="Of text files, such as `cp1252`. Omitted: detected.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark. Omitted: what the cells show.")
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is in February. Omitted: what the cells show.")
-    null_values: Texts | None = Field(None, description="Spellings of a missing label or feature, beside a blank.")
+    null_values: Texts | None = Field(None, description="More spellings of a missing label or feature.")
     directed: bool | None = Field(
         None, description="Whether edges have a direction. Omitted: no, or as the format says."
     )
@@ -225,7 +228,15 @@ class TrainConfig(TypedByHand):
         "constant",
         description="`step` halves the rate each quarter of the run, `plateau` after 10 epochs without gain.",
     )
+    weight_averaging: NonNegativeFloat = Field(
+        0, description="Validate and keep a moving average of the weights over about this many epochs; 0 is off."
+    )
     grad_clip: PositiveFloat | None = Field(None, description="The largest gradient norm.")
+    baselines: bool = Field(True, description="Also report simple models on the same split.")
+    conformal: bool = Field(
+        False, description="Reserve half of the validation items, so that queries can ask for `confidence`."
+    )
+    report: bool = Field(True, description="Write the HTML report.")
     deterministic: bool = Field(False, description="Forgo faster code whose result varies from run to run.")
     holdout_for: Literal["link_prediction", "node_classification", "node_regression"] | None = Field(
         None, description="Pretrain on the training graph of this task, under the same `split`."
@@ -246,6 +257,10 @@ class AlgoConfig(TypedByHand):
     num_layers: PositiveInt = Field(2, description="Rounds of message passing.")
     dropout: Rate = Field(0.5, description="Dropout between layers, or before a single one.")
     input_dropout: Rate = Field(0, description="Dropout on the features.")
+    node_dropout: Rate = Field(0, description="Dropout on whole nodes' features.")
+    consistency: NonNegativeFloat = Field(
+        0, description="The weight of a loss that makes two dropped-out passes agree on every node, labelled or not."
+    )
     feature_scaling: Literal["none", "row", "standard"] = Field(
         "none", description="Scaling of a supplied matrix: rows that sum to 1, or standardised columns."
     )
@@ -306,9 +321,64 @@ class Resources(TypedByHand):
         return self
 
 
+class Range(TypedByHand):
+    uniform: tuple[float, float] | None = None
+    loguniform: tuple[PositiveFloat, PositiveFloat] | None = None
+    randint: tuple[int, int] | None = None
+
+    @model_validator(mode="after")
+    def _is_one_range(self) -> Self:
+        if len(self.model_dump(exclude_none=True)) != 1 or not self.ends[0] < self.ends[1]:
+            raise ValueError("give one of uniform, loguniform and randint, as [low, high].")
+        return self
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return self.uniform or self.loguniform or self.randint or (0, 0)
+
+
+Dimension = Annotated[
+    Annotated[Annotated[list[Any], Field(min_length=1)], Tag("list")] | Annotated[Range, Tag("range")],
+    Discriminator(lambda value: "list" if isinstance(value, list) else "range"),
+]
+
+
+class TuneConfig(TypedByHand):
+    space: dict[str, Dimension] = Field(
+        {},
+        description="By dotted key: a list, or `uniform`, `loguniform` or `randint` with [low, high).",
+    )
+    seeds: Annotated[tuple[Seed, ...], BeforeValidator(_as_list), Field(min_length=1)] | None = Field(
+        None, description="Each configuration is trained with each. Omitted: `train_config.seed`."
+    )
+    trials: PositiveInt | None = Field(None, description="The most configurations. Omitted: a whole grid, or else 20.")
+    time_budget_s: PositiveFloat | None = Field(
+        None, description="When to stop searching. For `model: auto`, 600 if omitted."
+    )
+    stop_poor_trials: bool = Field(
+        True, description="Stop a trial that trails the median after a quarter or half of its epochs."
+    )
+
+    @field_validator("space", mode="before")
+    @classmethod
+    def _by_dotted_key(cls, space: Any) -> Any:
+        if not isinstance(space, dict):
+            return space
+        dimensions: dict[str, Any] = {}
+        for key, value in dotted_items(space):
+            stem, _, leaf = key.rpartition(".")
+            if leaf in Range.model_fields:
+                dimensions[stem] = {**dimensions.get(stem, {}), leaf: value}
+            elif value is not None:
+                dimensions[key] = list(_as_list(value))
+        return dimensions
+
+
 class Request(TypedByHand):
     task: str = Field(description=f"One of {listing([*TASK_TRAITS, PRETRAIN])}.")
-    model: str | None = Field(None, description=f"One of {listing(BACKBONE_OPTIONS)}, or `package.module:Class`.")
+    model: str | None = Field(
+        None, description=f"One of {listing([*BACKBONE_OPTIONS, AUTO])}, or `package.module:Class`."
+    )
     method: str | None = Field(None, description=f"For `pretrain`: one of {listing(METHOD_TRAITS)}.")
     upstream_model_id: str | None = Field(None, description="The model whose node vectors are the features.")
     init_from: str | None = Field(None, description="The model whose encoder gives the starting weights.")
@@ -317,6 +387,7 @@ class Request(TypedByHand):
     train_config: TrainConfig = TrainConfig()
     algo_config: AlgoConfig = AlgoConfig()
     resources: Resources = Resources()
+    tune: TuneConfig | None = None
 
     @field_validator("task")
     @classmethod
@@ -327,7 +398,7 @@ class Request(TypedByHand):
     @classmethod
     def _known_model(cls, model: str | None) -> str | None:
         is_custom = model and re.fullmatch(r"\w+(\.\w+)*:\w+", model)
-        return model if is_custom or not model else _one_of(model, BACKBONE_OPTIONS)
+        return model if is_custom or not model else _one_of(model, [*BACKBONE_OPTIONS, AUTO])
 
     @field_validator("method")
     @classmethod
@@ -338,6 +409,8 @@ class Request(TypedByHand):
     def _parts_agree(self) -> Self:
         if self.task == PRETRAIN and not self.method:
             raise ValueError(f"task 'pretrain' needs a method: one of {listing(METHOD_TRAITS)}.")
+        if self.model == AUTO and (self.method or self.init_from or (self.tune and self.tune.space)):
+            raise ValueError("model 'auto' is a search of its own, and takes no method, init_from or tune.space.")
         if self.task != PRETRAIN and self.method:
             raise ValueError(f"method is for task 'pretrain'. Choose the network of {self.task} with model.")
         if (self.data.feature_source == "embedding") != bool(self.upstream_model_id):

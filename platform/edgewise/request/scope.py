@@ -68,8 +68,8 @@ SCOPES = (
     Scope(
         (
             *("model", "upstream_model_id", "init_from", "data.feature_source"),
-            *_in("train_config", "weight_decay", "fanout", "scheduler", "grad_clip"),
-            *_in("algo_config", "dropout", "input_dropout"),
+            *_in("train_config", "weight_decay", "fanout", "scheduler", "grad_clip", "weight_averaging"),
+            *_in("algo_config", "dropout", "input_dropout", "node_dropout"),
             *(key for key in ENCODER_KEYS if key != "algo_config.embedding_dim"),
         ),
         lambda request: request.traits.default_model is not None,
@@ -78,7 +78,10 @@ SCOPES = (
     *map(_task_option, {name for traits in (TASK_TRAITS | METHOD_TRAITS).values() for name in traits.options}),
     *map(_backbone_option, {name for options in BACKBONE_OPTIONS.values() for name in options}),
     Scope(
-        (*_in("train_config", "early_stop_patience", "early_stop_min_delta", "metric"), *_in("data.sample", *_PARTS)),
+        (
+            *_in("train_config", "early_stop_patience", "early_stop_min_delta", "metric", "baselines"),
+            *_in("data.sample", *_PARTS),
+        ),
         _validates,
         "tasks with a validation metric",
     ),
@@ -90,6 +93,7 @@ SCOPES = (
     Scope(("train_config.holdout_for",), lambda request: not _validates(request), "pretraining"),
     Scope(_in("data", "target_edges", "repeats"), _splits_links, "link prediction"),
     Scope(("train_config.eval_k",), lambda request: request.traits.kind == "link", "link prediction"),
+    Scope(("train_config.conformal",), lambda request: request.traits.labels is not None, "node and graph tasks"),
     Scope(("data.target_nodes",), lambda request: request.traits.kind == "node", "node tasks"),
     Scope(
         ("train_config.fanout", "algo_config.node_embedding_dim", "upstream_model_id", "data.feature_source"),
@@ -146,6 +150,8 @@ def require_buildable(request: Request) -> None:
     is_activated = config.num_layers > 1 or config.final_activation or config.jumping_knowledge != "none"
     if config.activation != "relu" and not is_activated:
         raise UserError("algo_config.activation has no effect on one layer. Raise num_layers, or set final_activation.")
+    if config.consistency and request.train_config.fanout is not None:
+        raise UserError("algo_config.consistency needs the whole graph at each step: one worker, and no batch_size.")
     if config.virtual_node and config.num_layers == 1:
         raise UserError("algo_config.virtual_node acts between layers, so it needs num_layers of 2 or more.")
 

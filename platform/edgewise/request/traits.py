@@ -20,14 +20,14 @@ _WALKS = ("walk_length", "context_size", "walks_per_node", "num_negative_samples
 _POOLING = ("readout", "virtual_node")
 
 TASK_TRAITS = {
-    "node_classification": TaskTraits("node", "GCN", "classes", ("head",)),
+    "node_classification": TaskTraits("node", "GCN", "classes", ("head", "consistency")),
     "node_regression": TaskTraits("node", "SAGE", "numbers", ("head",)),
     "link_prediction": TaskTraits("link", "GCN", options=("decoder", "edge_mask")),
     "graph_classification": TaskTraits("graph", "GINE", "classes", _POOLING),
     "graph_regression": TaskTraits("graph", "GINE", "numbers", _POOLING),
 }
 
-PRETRAIN = "pretrain"
+PRETRAIN, AUTO = "pretrain", "auto"
 METHOD_TRAITS = {
     "node2vec": TaskTraits("embedding", None, options=(*_WALKS, "batch_size")),
     "edge_reconstruction": TaskTraits("embedding", "GCN"),

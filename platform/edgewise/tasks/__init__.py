@@ -1,7 +1,7 @@
 """The table of tasks and pretraining methods. Each has its name and traits in `request.traits`."""
 
 from edgewise.request.schema import Request
-from edgewise.tasks.contract import Task
+from edgewise.tasks.contract import SupervisedTask, Task
 from edgewise.tasks.graph import GraphTask
 from edgewise.tasks.link.task import LinkTask
 from edgewise.tasks.node import NodeTask
@@ -30,3 +30,9 @@ TASKS: dict[str, Task] = {
 
 def task_for(request: Request) -> Task:
     return TASKS[request.objective]
+
+
+def supervised_task(request: Request) -> SupervisedTask:
+    task = task_for(request)
+    assert isinstance(task, SupervisedTask)
+    return task

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -24,8 +24,16 @@ from edgewise.tasks.targets import Targets
 Row = dict[str, Any]
 
 
+class Calibration(Schema):
+    scale: float = 1
+    shift: float = 0
+
+    def apply(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs.astype(np.float64) * self.scale + self.shift
+
+
 class Blueprint(Schema):
-    """All that is needed to rebuild a network around its weights."""
+    """All that is needed to rebuild a model around its weights. It is a network, unless it is a baseline or a blend."""
 
     request: Request
     preprocessing: Preprocessing | None = None
@@ -35,6 +43,15 @@ class Blueprint(Schema):
     directed: bool = False
     bipartite: bool = False
     threshold: float | None = None
+    calibration: Calibration = Calibration()
+    baseline: str | None = None
+    members: list["Blueprint"] = []
+    """Of a blend, which adds their calibrated outputs. Their weights' names start with their place and a slash."""
+    shares: list[float] = []
+
+    @property
+    def name(self) -> str:
+        return "blend" if self.members else self.baseline or self.request.method or self.request.backbone or ""
 
 
 @dataclass(frozen=True)
@@ -57,6 +74,55 @@ class TrainedModel:
     weights: dict[str, Tensor]
     node_names: pa.Array | None = None
     """Whose the per-node vectors are."""
+
+    @property
+    def members(self) -> list["TrainedModel"]:
+        return [
+            TrainedModel(
+                member,
+                {key.partition("/")[2]: tensor for key, tensor in self.weights.items() if key.startswith(f"{place}/")},
+                self.node_names,
+            )
+            for place, member in enumerate(self.blueprint.members)
+        ]
+
+    def changed(self, **fields: Any) -> "TrainedModel":
+        return replace(self, blueprint=self.blueprint.model_copy(update=fields))
+
+
+class Scorer(ABC):
+    """A network, trees, a heuristic or a blend, on one data set."""
+
+    @abstractmethod
+    def outputs(self, items: np.ndarray, batch_size: int = 512) -> np.ndarray:
+        """Logits or standardised values, [items, width], of nodes, of member graphs, or of pairs as [2, items]."""
+
+    def against_all(self, sources: np.ndarray, targets: range) -> np.ndarray:
+        """Links: [sources, targets]."""
+        pairs = np.meshgrid(sources, np.arange(targets.start, targets.stop), indexing="ij")
+        return self.outputs(np.reshape(pairs, (2, -1))).reshape(len(sources), -1)
+
+
+class HeldOut(ABC):
+    """The labelled items of one part of a split, with the graph that they are scored on."""
+
+    graph: Dataset
+    items: np.ndarray
+    targets: Targets
+    truth: np.ndarray
+
+    def outputs(self, scorer: Scorer) -> np.ndarray:
+        """A row for each item, which starts with the scorer's outputs."""
+        return scorer.outputs(self.items)
+
+    @abstractmethod
+    def evaluation(
+        self, outputs: np.ndarray, threshold: float | None = None, rows: np.ndarray | None = None
+    ) -> Evaluation:
+        """`rows` picks a resample."""
+
+    @abstractmethod
+    def threshold(self, logits: np.ndarray) -> float | None: ...
 
 
 @dataclass(frozen=True)
@@ -140,10 +206,6 @@ class Answerer(ABC):
     def warm_up(self) -> None:
         """Does the work that all queries share."""
 
-    def evaluate(self, part: Part) -> Evaluation | None:
-        """None if that part has nothing to score."""
-        return None
-
 
 class Task(ABC):
     """The steps of a run that differ between tasks, in the order that they are called."""
@@ -171,7 +233,23 @@ class Task(ABC):
     @abstractmethod
     def objective(self, assignment: Assignment, device: torch.device) -> Objective: ...
 
-    def finish(self, assignment: Assignment, weights: dict[str, Tensor], validation: np.ndarray | None) -> TrainedModel:
-        """`validation` is the best epoch's outputs, for choices such as a threshold."""
+    def finish(self, assignment: Assignment, weights: dict[str, Tensor]) -> TrainedModel:
         names = assignment.dataset.node_names if assignment.blueprint.node_count else None
         return TrainedModel(assignment.blueprint, weights, names)
+
+
+class SupervisedTask(Task):
+    @abstractmethod
+    def held_out(self, blueprint: Blueprint, dataset: Dataset, split: Split, part: Part) -> HeldOut: ...
+
+    @abstractmethod
+    def fitting_data(self, dataset: Dataset, split: Split) -> Dataset:
+        """What the preprocessing is fitted on."""
+
+    def frame(self, assignment: Assignment) -> Blueprint:
+        """The blueprint of a baseline or a blend, which no option of the network sways."""
+        inputs = Preprocessing.fit(self.fitting_data(assignment.dataset, assignment.split), "none", with_edges=True)
+        return assignment.blueprint.model_copy(update={"preprocessing": inputs, "node_count": 0})
+
+    def validation(self, assignment: Assignment) -> HeldOut:
+        return self.held_out(assignment.blueprint, assignment.dataset, assignment.split, Part.VAL)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from edgewise.data.dataset import Dataset, GraphSet, Part
-from edgewise.data.graph_store import GraphStore, Subgraph
+from edgewise.data.graph_store import Subgraph
 from edgewise.data.item_keys import graph_keys, text_keys
 from edgewise.data.scaffolds import scaffold_keys
 from edgewise.data.splits import PARTS, Split, capped, split_items
@@ -19,10 +19,10 @@ from edgewise.request.parsing import Settings
 from edgewise.request.queries import GraphQuery, InferConfig
 from edgewise.request.schema import Request
 from edgewise.tasks.answering import rows_or_errors, split_rows
-from edgewise.tasks.contract import Answer, Assignment, Objective, Row
+from edgewise.tasks.contract import Answer, Assignment, Objective, Row, Scorer
 from edgewise.tasks.labelled import LabelledObjective, LabelledTask
 from edgewise.tasks.labelled_answers import LabelledAnswerer
-from edgewise.tasks.new_graphs import answer_new_graphs, score_members
+from edgewise.tasks.new_graphs import answer_new_graphs
 
 EVALUATION_BATCH = 256
 
@@ -47,17 +47,17 @@ class GraphAnswerer(LabelledAnswerer):
     level = "graphs"
 
     @cached_property
-    def _store(self) -> GraphStore:
-        return self.store_of(self.dataset)
+    def _scorer(self) -> Scorer:
+        return self.scorer_of(self.dataset)
 
     @cached_property
     def _known_outputs(self) -> np.ndarray:
         """NaN until a graph is first asked for."""
-        return np.full((_members(self.dataset).count, self.targets.width), np.nan, np.float32)
+        return np.full((_members(self.dataset).count, self.targets.width), np.nan)
 
     def outputs(self, rows: np.ndarray, config: InferConfig) -> np.ndarray:
         if (missing := np.unique(rows[np.isnan(self._known_outputs[rows, 0])])).size:
-            self._known_outputs[missing] = score_members(self.network, self._store, missing, config.batch_size)
+            self._known_outputs[missing] = self._scorer.outputs(missing, config.batch_size)
         return self._known_outputs[rows]
 
     def warm_up(self) -> None:
@@ -68,8 +68,9 @@ class GraphAnswerer(LabelledAnswerer):
 
     def answer(self, query: GraphQuery, config: InferConfig) -> Answer:
         def score(new: Dataset) -> list[Row]:
-            outputs = score_members(self.network, self.store_of(new), np.arange(_members(new).count), config.batch_size)
-            return self.targets.rows(outputs, {}, config, of_nodes=False)
+            return self.rows_of(
+                self.scorer_of(new).outputs(np.arange(_members(new).count), config.batch_size), {}, config
+            )
 
         return answer_new_graphs(query, self.model.blueprint, score) or self._answer_members(query, config)
 

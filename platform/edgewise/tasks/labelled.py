@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
@@ -12,14 +12,24 @@ from torch import Tensor
 
 from edgewise.data.dataset import Columns, Dataset, Items, Level, Part
 from edgewise.data.graph_store import Subgraph
+from edgewise.data.reading import columns_named
 from edgewise.data.splits import Split
+from edgewise.data.time_splits import snapshot
 from edgewise.errors import UserError, listing
 from edgewise.kernels.keyed_random import random_key
 from edgewise.models.heads import ItemNetwork
 from edgewise.request.resolving import resolve
 from edgewise.request.schema import Request
-from edgewise.tasks.contract import Assignment, Blueprint, GradientObjective, Shard, Task, TrainedModel, global_batches
-from edgewise.tasks.metrics import require_metric
+from edgewise.tasks.contract import (
+    Assignment,
+    Blueprint,
+    GradientObjective,
+    HeldOut,
+    Shard,
+    SupervisedTask,
+    global_batches,
+)
+from edgewise.tasks.metrics import Evaluation, require_metric
 from edgewise.tasks.networks import build_encoder, network_blueprint, open_store
 from edgewise.tasks.targets import fit_targets
 from edgewise.tasks.targets.quantities import Quantities
@@ -33,19 +43,43 @@ def has_label(truth: np.ndarray) -> np.ndarray:
     return ~np.isnan(truth).all(axis=1)
 
 
-def build_network(blueprint: Blueprint, level: Level) -> ItemNetwork:
+def build_network(blueprint: Blueprint) -> ItemNetwork:
     assert blueprint.targets is not None and blueprint.preprocessing is not None
     return ItemNetwork(
-        build_encoder(blueprint), blueprint.targets.width, level == "graphs", blueprint.preprocessing.shape.graph_width
+        build_encoder(blueprint),
+        blueprint.targets.width,
+        blueprint.request.traits.kind == "graph",
+        blueprint.preprocessing.shape.graph_width,
     )
 
 
-class LabelledTask(Task):
+class HeldOutLabels(HeldOut):
+    def __init__(self, blueprint: Blueprint, graph: Dataset, level: Level, rows: np.ndarray) -> None:
+        assert blueprint.targets is not None
+        self.graph, self.targets, self.metric = graph, blueprint.targets, blueprint.request.train_config.metric
+        labels = columns_named(self.targets.label_columns, graph.items(level).labels)
+        truth = self.targets.truth({name: column.take(rows) for name, column in labels.items()})
+        self.items, self.truth = rows[has_label(truth)], truth[has_label(truth)]
+        self.labels = {name: column.take(self.items) for name, column in labels.items()}
+
+    def evaluation(
+        self, outputs: np.ndarray, threshold: float | None = None, rows: np.ndarray | None = None
+    ) -> Evaluation:
+        if rows is not None:
+            return self.targets.evaluate(outputs[rows], self.truth[rows], threshold)
+        scored = self.targets.evaluate_labels(outputs, self.labels, threshold)
+        return Evaluation(scored.metrics, {"labelled_count": len(self.items)} | scored.details)
+
+    def threshold(self, logits: np.ndarray) -> float | None:
+        return self.targets.choose_threshold(logits, self.truth, self.metric)
+
+
+class LabelledTask(SupervisedTask):
     level: ClassVar[Level]
 
-    @abstractmethod
-    def fitting_data(self, dataset: Dataset, split: Split) -> Dataset:
-        """What the preprocessing is fitted on."""
+    def held_out(self, blueprint: Blueprint, dataset: Dataset, split: Split, part: Part) -> HeldOut:
+        dataset, split = snapshot(dataset, split, Part.VAL if part == Part.RESERVED else part)
+        return HeldOutLabels(blueprint, dataset, self.level, split.rows(part))
 
     def require_labels(self, dataset: Dataset, request: Request) -> None:
         items = dataset.items(self.level)
@@ -83,13 +117,6 @@ class LabelledTask(Task):
             raise UserError(f"train_config.class_weight has {len(weights)} weights for {targets.class_count} classes.")
         return network_blueprint(self.fitting_data(dataset, split), request).model_copy(update={"targets": targets})
 
-    def finish(self, assignment: Assignment, weights: dict[str, Tensor], validation: np.ndarray | None) -> TrainedModel:
-        model, targets = super().finish(assignment, weights, validation), assignment.blueprint.targets
-        assert targets is not None and validation is not None
-        truth = targets.truth(take_labels(assignment.dataset.items(self.level), assignment.split.rows(Part.VAL)))
-        threshold = targets.choose_threshold(validation, truth[has_label(truth)], self.level == "nodes")
-        return replace(model, blueprint=model.blueprint.model_copy(update={"threshold": threshold}))
-
 
 def _loss_weights(
     truth: np.ndarray, training: np.ndarray, class_count: int, option: str | tuple[float, ...]
@@ -122,7 +149,7 @@ class LabelledObjective(GradientObjective):
         blueprint, split = assignment.blueprint, assignment.split
         assert blueprint.targets is not None
         self.config, self.targets, self.device = blueprint.request.train_config, blueprint.targets, device
-        self.network = build_network(blueprint, self.level)
+        self.network = build_network(blueprint)
         self.store = open_store(blueprint, assignment.dataset, self.network.encoder.depth, device)
         self.truth = self.targets.truth(assignment.dataset.items(self.level).labels)
         self.loss_targets = self.targets.loss_targets(self.truth)
@@ -151,7 +178,10 @@ class LabelledObjective(GradientObjective):
         return LabelledBatch(*self.training_input(rows, key), *tensors)
 
     def forward(self, batch: LabelledBatch) -> Tensor:
-        return (self.targets.losses(self.network(batch.graph, batch.rows), batch.targets) * batch.weights).sum()
+        return self.loss(self.network(batch.graph, batch.rows), batch)
+
+    def loss(self, outputs: Tensor, batch: LabelledBatch) -> Tensor:
+        return (self.targets.losses(outputs, batch.targets) * batch.weights).sum()
 
     def validation_outputs(self, shard: Shard) -> np.ndarray:
         if not (rows := shard.of(self.val_rows)).size:
@@ -162,5 +192,5 @@ class LabelledObjective(GradientObjective):
 
     def validation_metrics(self, outputs: np.ndarray) -> dict[str, float]:
         truth = self.truth[self.val_rows]
-        threshold = self.targets.choose_threshold(outputs, truth, self.level == "nodes")
+        threshold = self.targets.choose_threshold(outputs, truth, self.config.metric)
         return self.targets.evaluate(outputs, truth, threshold).metrics

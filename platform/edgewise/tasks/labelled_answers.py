@@ -2,21 +2,21 @@
 
 from abc import abstractmethod
 from functools import cached_property
+from operator import or_
 from typing import ClassVar
 
 import numpy as np
 
-from edgewise.data.dataset import Columns, Dataset, Level, Part
-from edgewise.data.graph_store import GraphStore
+from edgewise.data.dataset import Columns, Level
 from edgewise.data.reading import columns_named
 from edgewise.errors import UserError
-from edgewise.models.heads import ItemNetwork
 from edgewise.request.queries import InferConfig
-from edgewise.tasks.answering import require_split
+from edgewise.tasks.conformal import Confidence
 from edgewise.tasks.contract import Answerer, Row
-from edgewise.tasks.labelled import build_network, has_label
+from edgewise.tasks.labelled import HeldOutLabels
 from edgewise.tasks.metrics import Evaluation
-from edgewise.tasks.networks import open_store, restore
+from edgewise.tasks.network_scorers import Opener
+from edgewise.tasks.scorers import opener
 from edgewise.tasks.targets import Targets
 from edgewise.tasks.targets.flags import Flags
 
@@ -28,8 +28,8 @@ class LabelledAnswerer(Answerer):
     def outputs(self, rows: np.ndarray, config: InferConfig) -> np.ndarray: ...
 
     @cached_property
-    def network(self) -> ItemNetwork:
-        return restore(build_network(self.model.blueprint, self.level), self.model, self.dataset, self.device)
+    def scorer_of(self) -> Opener:
+        return opener(self.model, self.device)
 
     @cached_property
     def targets(self) -> Targets:
@@ -40,13 +40,6 @@ class LabelledAnswerer(Answerer):
     def _labels(self) -> Columns:
         labels = columns_named(names := self.targets.label_columns, self.dataset.items(self.level).labels)
         return labels if len(labels) == len(names) else {}
-
-    @cached_property
-    def _truth(self) -> np.ndarray | None:
-        return self.targets.truth(self._labels) if self._labels else None
-
-    def store_of(self, dataset: Dataset) -> GraphStore:
-        return open_store(self.model.blueprint, dataset, self.network.encoder.depth, self.device)
 
     def _labels_of(self, rows: np.ndarray) -> Columns:
         return {name: column.take(rows) for name, column in self._labels.items()}
@@ -59,18 +52,20 @@ class LabelledAnswerer(Answerer):
             config if saved is None or config.threshold is not None else config.model_copy(update={"threshold": saved})
         )
 
-    def evaluate(self, part: Part) -> Evaluation | None:
-        return self.evaluation(require_split(self.split).rows(part), InferConfig())
-
     def evaluation(self, rows: np.ndarray, config: InferConfig) -> Evaluation | None:
-        if self._truth is None or not (rows := rows[has_label(self._truth[rows])]).size:
+        held = HeldOutLabels(self.model.blueprint, self.dataset, self.level, rows) if self._labels else None
+        if held is None or not len(held.items):
             return None
-        scored = self.targets.evaluate_labels(
-            self.outputs(rows, config), self._labels_of(rows), self._filled(config).threshold
-        )
-        return Evaluation(scored.metrics, {"labelled_count": len(rows)} | scored.details)
+        scored = held.evaluation(outputs := self.outputs(held.items, config), self._filled(config).threshold)
+        if config.confidence:
+            scored.metrics["coverage"] = Confidence(self.model, config.confidence).coverage(outputs, held.truth)
+        return scored
 
     def predictions(self, rows: np.ndarray, config: InferConfig) -> list[Row]:
-        return self.targets.rows(
-            self.outputs(rows, config), self._labels_of(rows), self._filled(config), of_nodes=self.level == "nodes"
-        )
+        return self.rows_of(self.outputs(rows, config), self._labels_of(rows), config)
+
+    def rows_of(self, outputs: np.ndarray, labels: Columns, config: InferConfig) -> list[Row]:
+        rows = self.targets.rows(outputs, labels, self._filled(config), of_nodes=self.level == "nodes")
+        if config.confidence:
+            return list(map(or_, rows, Confidence(self.model, config.confidence).rows(outputs)))
+        return rows

@@ -1,6 +1,6 @@
 """Metrics over all rows at once. They run every epoch, where scikit-learn's checks would cost more than the step."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +19,12 @@ class Evaluation:
 
 
 def improves(metric: str, value: float, best: float, margin: float) -> bool:
-    return value < best - margin if metric in _LOWER_IS_BETTER else value > best + margin
+    return merit(metric, value) > merit(metric, best) + margin
+
+
+def merit(metric: str, value: Any) -> Any:
+    """Higher is better, whatever the metric."""
+    return -value if metric in _LOWER_IS_BETTER else value
 
 
 def require_metric(metric: str, available: Collection[str]) -> None:
@@ -56,20 +61,29 @@ def ranking_metrics(scores: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     }
 
 
-def most_accurate_cut(scores: np.ndarray, truth: np.ndarray) -> float:
+def _best_cut(scores: np.ndarray, truth: np.ndarray, merit: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> float:
+    """Midway between two scores, so that rounding moves no row across it. `merit` takes true and false positives."""
     thresholds, hits, misses = _counts_at_thresholds(scores, truth)
-    return _cut_below_best(thresholds, hits - misses)
+    best = int(np.argmax(merit(np.r_[0, hits], np.r_[0, misses])))
+    return float(np.r_[1, thresholds, 0][best : best + 2].mean())
+
+
+def most_accurate_cut(scores: np.ndarray, truth: np.ndarray) -> float:
+    return _best_cut(scores, truth, np.subtract)
+
+
+def _half_f1(hits: np.ndarray, misses: np.ndarray) -> np.ndarray:
+    return hits / np.maximum(hits + misses + hits.max(), 1)
 
 
 def best_f1_cut(scores: np.ndarray, truth: np.ndarray) -> float:
-    thresholds, hits, misses = _counts_at_thresholds(scores, truth)
-    return _cut_below_best(thresholds, hits / (hits + misses + hits[-1]))
+    return _best_cut(scores, truth, _half_f1)
 
 
-def _cut_below_best(thresholds: np.ndarray, merits: np.ndarray) -> float:
-    """Midway between two scores, so that rounding moves no row across it."""
-    best = int(np.argmax(merits))
-    return float(thresholds[best : best + 2].mean())
+def best_macro_f1_cut(scores: np.ndarray, truth: np.ndarray) -> float:
+    return _best_cut(
+        scores, truth, lambda hits, misses: _half_f1(hits, misses) + _half_f1(misses[-1] - misses, hits[-1] - hits)
+    )
 
 
 def average_ranks(scores: np.ndarray, truth: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:

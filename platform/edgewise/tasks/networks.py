@@ -13,6 +13,7 @@ from edgewise.models.backbones.custom import custom_backbone
 from edgewise.models.encoder import Encoder, LearnedVectors
 from edgewise.request.parsing import Settings
 from edgewise.request.schema import Request
+from edgewise.tasks.conformal import without_scores
 from edgewise.tasks.contract import Blueprint, TrainedModel
 from edgewise.tasks.custom_layers import try_custom_layer
 
@@ -77,9 +78,13 @@ def open_store(blueprint: Blueprint, dataset: Dataset, depth: int, device: torch
     return GraphStore.open(dataset, blueprint.preprocessing, depth, device)
 
 
-def restore(network: Network, model: TrainedModel, dataset: Dataset, device: torch.device) -> Network:
-    network.load_state_dict(model.weights)
+def restore(network: Network, model: TrainedModel, device: torch.device) -> Network:
+    network.load_state_dict(without_scores(model.weights))
+    return network.to(device).eval().requires_grad_(False)
+
+
+def align_vectors(network: nn.Module, model: TrainedModel, dataset: Dataset) -> None:
+    """Points the learned vectors, if there are any, at this data's nodes."""
     for module in network.modules():
         if isinstance(module, LearnedVectors):
             module.rows = positions_of(dataset.node_names, model.node_names)
-    return network.to(device).eval().requires_grad_(False)

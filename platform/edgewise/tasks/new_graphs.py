@@ -4,21 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from edgewise.data.dataset import Dataset
 from edgewise.data.given_graphs import graph_of_lists, graphs_of_smiles
-from edgewise.data.graph_store import GraphStore, Subgraph
 from edgewise.errors import UserError, listing
 from edgewise.request.queries import NewGraphsQuery
 from edgewise.tasks.answering import rows_or_errors
 from edgewise.tasks.contract import Answer, Blueprint, Row
-
-
-def score_members(network: Callable[[Subgraph], Tensor], store: GraphStore, rows: np.ndarray, size: int) -> np.ndarray:
-    batches = (store.members(rows[start : start + size]) for start in range(0, len(rows), size))
-    return torch.cat([network(batch) for batch in batches]).cpu().numpy()
 
 
 def answer_new_graphs(

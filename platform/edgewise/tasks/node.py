@@ -21,12 +21,13 @@ from edgewise.request.queries import InferConfig, NodeQuery
 from edgewise.request.schema import Request
 from edgewise.tasks.answering import NodeIndex, require_split, rows_or_errors, split_rows, unknown_node
 from edgewise.tasks.contract import Answer, Assignment, Blueprint, Objective, Row
-from edgewise.tasks.labelled import LabelledObjective, LabelledTask
+from edgewise.tasks.labelled import LabelledBatch, LabelledObjective, LabelledTask
 from edgewise.tasks.labelled_answers import LabelledAnswerer
-from edgewise.tasks.metrics import Evaluation
 from edgewise.tasks.networks import open_store, require_single_graph, sampling_recipe
+from edgewise.tasks.targets.classes import Classes
 
 SAMPLE_ROWS = 10
+SHARPNESS = 2
 FEW_LABELS = 1000
 """With fewer training nodes than this, a bag of words is soon learned by heart."""
 
@@ -36,11 +37,26 @@ class NodeObjective(LabelledObjective):
 
     def __init__(self, assignment: Assignment, device: torch.device) -> None:
         super().__init__(assignment, device)
+        self.consistency = assignment.request.algo_config.consistency
         self.training_store, self.training_nodes = self.store, np.arange(assignment.dataset.node_count)
         if periods := assignment.split.periods:
             earlier, _ = snapshot(assignment.dataset, assignment.split, Part.TRAIN)
             self.training_store = open_store(assignment.blueprint, earlier, self.store.depth, device)
             self.training_nodes = np.cumsum(periods["nodes"] == Part.TRAIN) - 1
+
+    def forward(self, batch: LabelledBatch) -> Tensor:
+        if not self.consistency:
+            return super().forward(batch)
+        # GRAND's regulariser (Feng et al., 2020): both passes are drawn towards their sharpened mean.
+        passes = torch.stack([self.network(batch.graph) for _ in range(2)])
+        supervised = sum(self.loss(outputs[batch.rows], batch) for outputs in passes) / 2
+        if isinstance(self.targets, Classes):
+            chances = passes.transpose(1, 2).softmax(1)
+        else:
+            chances = torch.stack([passes, -passes], 1).sigmoid()
+        sharpened = chances.detach().mean(0) ** SHARPNESS
+        disagreement = (chances - sharpened / sharpened.sum(0)).square().sum(1).mean()
+        return supervised + self.consistency * disagreement
 
     def training_input(self, rows: np.ndarray, key: int) -> tuple[Subgraph, Tensor | None]:
         return self._input(self.training_store, self.training_nodes[rows], self.config.fanout, key)
@@ -65,7 +81,7 @@ class NodeAnswerer(LabelledAnswerer):
 
     @cached_property
     def _all_outputs(self) -> np.ndarray:
-        return self.network(self.store_of(self.dataset).whole).cpu().numpy()
+        return self.scorer_of(self.dataset).outputs(np.arange(self.dataset.node_count))
 
     def outputs(self, rows: np.ndarray, config: InferConfig) -> np.ndarray:
         return self._all_outputs[rows]
@@ -81,9 +97,6 @@ class NodeAnswerer(LabelledAnswerer):
             dataset, split = snapshot(self.dataset, require_split(self.split), part)
             answerers[part] = NodeAnswerer(self.model, dataset, replace(split, periods={}), self.device)
         return answerers
-
-    def evaluate(self, part: Part) -> Evaluation | None:
-        return self.answer(NodeQuery(split=part.name.lower()), InferConfig()).evaluation
 
     def answer(self, query: NodeQuery, config: InferConfig) -> Answer:
         if query.split is not None and PARTS[query.split] in self._earlier:

@@ -22,12 +22,23 @@ from edgewise.errors import NotFoundError, UserError
 from edgewise.events import EpochDone
 from edgewise.files import atomic_folder
 from edgewise.request.base import dotted_items
-from edgewise.request.resolving import effective_values
-from edgewise.request.schema import Request
+from edgewise.tasks.contract import Blueprint
 from edgewise.tracking import MODEL_DATA
 from edgewise.tracking.store import Store
 
-_RUNTIME = ("mlflow", "numba", "numpy", "ogb", "pyarrow", "pydantic", "rdkit", "safetensors", "scipy", "torch")
+_RUNTIME = (
+    "lightgbm",
+    "mlflow",
+    "numba",
+    "numpy",
+    "ogb",
+    "pyarrow",
+    "pydantic",
+    "rdkit",
+    "safetensors",
+    "scipy",
+    "torch",
+)
 _REQUEST_FILE = "request.yaml"
 _FLUSH_EVERY_S = 5
 
@@ -38,8 +49,7 @@ class Run:
         self._pending: list[Metric] = []
         self._flushed_at = time.monotonic()
 
-    def log_request(self, request: Request, data: DataIdentity) -> None:
-        values = effective_values(request)
+    def log_request(self, values: Mapping[str, Any], data: DataIdentity) -> None:
         params = [Param(key, str(value)) for key, value in dotted_items(values)]
         self.client.log_batch(self.run_id, params=params)
         self.client.log_text(self.run_id, yaml.safe_dump(values, sort_keys=False, allow_unicode=True), _REQUEST_FILE)
@@ -53,9 +63,12 @@ class Run:
         if rejected_file and Path(rejected_file).exists():
             self.client.log_artifact(self.run_id, rejected_file, "rejected_rows")
 
+    def log_report(self, path: Path) -> None:
+        self.client.log_text(self.run_id, path.read_text(encoding="utf-8"), "report.html")
+
     def log_epoch(self, event: EpochDone) -> None:
         """Under names of their own, so that a run's `val_auc` is the kept model's and not the last epoch's."""
-        self._pending += [Metric(f"epoch/{name}", value, _now(), event.epoch) for name, value in event.metrics.items()]
+        self._pending += [Metric(f"epoch/{name}", value, now(), event.epoch) for name, value in event.metrics.items()]
         if time.monotonic() - self._flushed_at > _FLUSH_EVERY_S:
             self.flush()
 
@@ -64,10 +77,10 @@ class Run:
         self.client.log_batch(self.run_id, pending)
 
     @contextmanager
-    def logged_model(self, request: Request, data: DataIdentity) -> Iterator[str]:
+    def logged_model(self, blueprint: Blueprint, data: DataIdentity) -> Iterator[str]:
         """Reserves a model id, and takes it back unless the block ends well."""
-        experiment = self.store.experiment.experiment_id
-        params = {"task": request.task, "model": request.method or request.backbone or "", "data": data.name}
+        experiment, request = self.store.experiment.experiment_id, blueprint.request
+        params = {"task": request.task, "model": blueprint.name, "data": data.name}
         params |= {"metric": request.train_config.metric} if request.train_config.metric else {}
         model_id = self.client.create_logged_model(experiment, "model", self.run_id, params=params).model_id
         try:
@@ -100,8 +113,17 @@ class Run:
             self.client.log_model_artifacts(model_id, str(packaged))
             self.client.log_text(self.run_id, json.dumps(result, indent=1), "result.json")
             metrics = result["metrics"] | {key: result[key] for key in ("best_epoch", "trained_epochs")}
-            self._pending += [Metric(name, value, _now(), 0, model_id=model_id) for name, value in metrics.items()]
+            self._pending += [Metric(name, value, now(), 0, model_id=model_id) for name, value in metrics.items()]
+            baselines = {
+                f"baseline/{found['name']}/{name}": value
+                for found in result["baselines"]
+                for name, value in found["metrics"].items()
+                if name.partition("_")[2] == result["metric"]
+            }
+            self._pending += [Metric(name, value, now(), 0) for name, value in baselines.items()]
             self.flush()
+            if result["verdict"]:
+                self.client.set_tag(self.run_id, "verdict", result["verdict"]["outcome"])
             self.client.log_outputs(self.run_id, [LoggedModelOutput(model_id, 0)])
             self.client.finalize_logged_model(model_id, "READY")
             with atomic_folder(self.store.workspace.model_folder(model_id)) as draft:
@@ -145,5 +167,5 @@ def unfinished_run(store: Store, run_id: str) -> tuple[dict[str, Any], dict[str,
         return yaml.safe_load(request.read_bytes()), run.data.tags
 
 
-def _now() -> int:
+def now() -> int:
     return int(time.time() * 1000)

@@ -6,6 +6,7 @@ Randomness is keyed by seed and epoch, so no generator's state needs to be in it
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
@@ -23,6 +24,20 @@ class Progress:
     best_epoch: int = 0
     stopped_early: bool = False
     diverged: bool = False
+    cut_short: Literal["stopped", "out_of_time"] | None = None
+    """By a sweep: for doing poorly, or at the end of its time."""
+
+    @property
+    def best(self) -> dict[str, float]:
+        return self.history[self.best_epoch - 1] if self.best_epoch else {}
+
+    @property
+    def training_metrics(self) -> dict[str, float]:
+        return {name: value for name, value in self.best.items() if name.startswith("train_")}
+
+    @property
+    def has_stopped(self) -> bool:
+        return self.stopped_early or self.diverged or self.cut_short is not None
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """All that differs between the places where the loop runs."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -16,6 +17,16 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
+class Limits:
+    """What a sweep demands of a trial. The loop applies them itself, so all of a trial's workers stop together."""
+
+    deadline: float = math.inf
+    """In seconds since 1970."""
+    bars: dict[float, float] = field(default_factory=dict)
+    """By a share of the epochs, the validation figure that has to be reached by then."""
+
+
+@dataclass(frozen=True)
 class Context:
     """With several workers, torch's default process group must be set up."""
 
@@ -26,6 +37,7 @@ class Context:
     save: Callable[[Checkpoint], None] | None = None
     """Called on all workers at once, at most once in `save_every_s`."""
     save_every_s: float = 30
+    limits: Limits = field(default_factory=Limits)
 
     def gather(self, value: Value) -> list[Value]:
         """Every worker's value, in rank order."""

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Protocol
 
 import torch
@@ -11,6 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from edgewise.request.schema import Request
 from edgewise.tasks.contract import GradientObjective, Objective, SelfUpdatingObjective
+from edgewise.training.averaging import WeightAverage
 from edgewise.training.context import Context
 from edgewise.training.optimizer import Adam
 
@@ -20,6 +22,9 @@ class Epochs(Protocol):
         """Returns this worker's part of the epoch's mean loss."""
 
     def optimizer_state(self) -> dict[str, Tensor]: ...
+
+    def kept_weights(self) -> AbstractContextManager[None]:
+        """Inside it, the network has the weights that are validated and kept."""
 
 
 def epochs_for(objective: Objective, request: Request, context: Context) -> Epochs:
@@ -39,11 +44,15 @@ class _OwnEpochs:
     def optimizer_state(self) -> dict[str, Tensor]:
         return {}
 
+    def kept_weights(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
 
 class _GradientEpochs:
     def __init__(self, objective: GradientObjective, request: Request, context: Context) -> None:
         self.objective, self.config, self.context = objective.to(context.device), request.train_config, context
         self.optimizer = Adam(objective.parameters(), self.config)
+        self.average = WeightAverage(objective.network, self.config.weight_averaging)
         self.loss_of: nn.Module = objective
         if context.shard.size > 1:
             self.loss_of = DistributedDataParallel(
@@ -55,23 +64,28 @@ class _GradientEpochs:
 
     def run(self, epoch: int, rate: float) -> float:
         shard, losses = self.context.shard, []
-        for batch in _prepared(self.objective.steps(epoch, shard), self.config.num_workers):
+        steps = list(self.objective.steps(epoch, shard))
+        for batch in _prepared(steps, self.config.num_workers):
             loss = self.loss_of(batch)
             # DDP averages gradients, but these parts of one mean have to be added.
             (loss * shard.size).backward()
             self.optimizer.step(rate)
             losses.append(loss.detach())
+            self.average.update(epoch - 1 + len(losses) / len(steps), 1 / len(steps))
         # Batch norm's statistics come from each worker's own rows; all must validate the same model.
-        for buffer in self.objective.buffers():
+        for buffer in (*self.objective.buffers(), *self.average.means) if shard.size > 1 else ():
             if buffer.is_floating_point():
                 self.context.add_up(buffer.div_(shard.size))
         return float(torch.stack(losses).mean())
 
     def optimizer_state(self) -> dict[str, Tensor]:
-        return self.optimizer.state()
+        return self.optimizer.state() | self.average.state()
+
+    def kept_weights(self) -> AbstractContextManager[None]:
+        return self.average.in_place()
 
 
-def _prepared(builders: Iterator[Callable[[], Any]], threads: int) -> Iterator[Any]:
+def _prepared(builders: list[Callable[[], Any]], threads: int) -> Iterator[Any]:
     if not threads:
         yield from (build() for build in builders)
         return

@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from edgewise.errors import UserError
 from edgewise.events import EpochDone
 from edgewise.kernels.keyed_random import random_key
 from edgewise.request.schema import Request, TrainConfig
 from edgewise.tasks import task_for
-from edgewise.tasks.contract import Assignment, Objective
+from edgewise.tasks.contract import Assignment, Objective, TrainedModel
 from edgewise.tasks.metrics import improves
 from edgewise.training.checkpoint import Checkpoint, Progress
 from edgewise.training.context import Context
@@ -31,6 +32,14 @@ def fit(assignment: Assignment, context: Context) -> Checkpoint:
         return _Loop(objective, assignment.request, context).run()
 
 
+def best_model(assignment: Assignment, final: Checkpoint) -> tuple[TrainedModel, np.ndarray]:
+    """With its outputs on the validation items. It is not calibrated yet."""
+    if not final.progress.best_epoch:
+        raise UserError("Training diverged in its first epoch. Lower train_config.lr, or scale the features.")
+    outputs = final.tensors.get("validation", {}).get("outputs", torch.empty(0))
+    return task_for(assignment.request).finish(assignment, final.tensors["best"]), outputs.numpy()
+
+
 class _Loop:
     def __init__(self, objective: Objective, request: Request, context: Context) -> None:
         self.objective, self.config, self.context = objective, request.train_config, context
@@ -45,19 +54,21 @@ class _Loop:
 
     def run(self) -> Checkpoint:
         context, progress, saved_at = self.context, self.state.progress, time.monotonic()
-        while len(progress.history) < self.config.epochs and not (progress.stopped_early or progress.diverged):
+        while len(progress.history) < self.config.epochs and not progress.has_stopped:
             epoch = len(progress.history) + 1
             _seed(random_key(self.config.seed, "dropout", epoch, context.shard.rank), context.device)
             self.objective.train()
             loss = self.epochs.run(epoch, learning_rate(self.config, progress.history))
             self.objective.eval()
-            with torch.no_grad():
+            with torch.no_grad(), self.epochs.kept_weights():
                 outputs = self.objective.validation_outputs(context.shard)
-            is_due = time.monotonic() - saved_at >= context.save_every_s
-            losses, shares, dues = zip(*context.gather((loss, outputs, is_due)), strict=True)
-            self._record(epoch, sum(losses), None if outputs is None else np.concatenate(shares))
+                clock = time.monotonic() - saved_at >= context.save_every_s, time.time() >= context.limits.deadline
+                losses, shares, clocks = zip(*context.gather((loss, outputs, clock)), strict=True)
+                self._record(epoch, sum(losses), None if outputs is None else np.concatenate(shares))
             # Clocks differ, and saving is a barrier, so the first worker decides for all.
-            if context.save and dues[0]:
+            is_due, is_late = clocks[0]
+            self._apply_limits(epoch, is_late)
+            if context.save and is_due:
                 context.save(self.state)
                 saved_at = time.monotonic()
         return self.state
@@ -78,12 +89,24 @@ class _Loop:
         progress.stopped_early = 0 < config.early_stop_patience <= epoch - progress.best_epoch and epoch < config.epochs
         self.context.report(EpochDone(epoch, config.epochs, metrics))
 
+    def _apply_limits(self, epoch: int, is_late: bool) -> None:
+        progress, metric = self.state.progress, self.config.metric
+        if progress.has_stopped or epoch == self.config.epochs:
+            return
+        if is_late:
+            progress.cut_short = "out_of_time"
+        for share, bar in self.context.limits.bars.items():
+            is_at_bar = epoch == math.ceil(share * self.config.epochs)
+            if is_at_bar and metric and improves(metric, bar, progress.best[f"val_{metric}"], 0):
+                progress.cut_short = "stopped"
+
     def _is_best(self, metrics: dict[str, float]) -> bool:
         progress, metric = self.state.progress, self.config.metric
         if metric is None or not progress.best_epoch:
             return True
-        best = progress.history[progress.best_epoch - 1][f"val_{metric}"]
-        return improves(metric, metrics[f"val_{metric}"], best, self.config.early_stop_min_delta)
+        return improves(
+            metric, metrics[f"val_{metric}"], progress.best[f"val_{metric}"], self.config.early_stop_min_delta
+        )
 
 
 def _copy(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

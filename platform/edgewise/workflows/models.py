@@ -10,6 +10,7 @@ from edgewise.files import atomic_folder
 from edgewise.inference.architecture import architecture
 from edgewise.inference.model_folder import BUNDLED_DATASET, read_manifest, read_model
 from edgewise.request.resolving import effective_values
+from edgewise.tasks.contract import Blueprint
 from edgewise.tracking.locating import locate
 from edgewise.workspace import Workspace
 
@@ -22,13 +23,21 @@ def describe(reference: str, workspace: Workspace) -> dict[str, Any]:
         "model_id": manifest.model_id,
         "run_id": manifest.run_id,
         "task": request.task,
-        "model": request.method or request.backbone,
+        "model": manifest.blueprint.name,
         **manifest.data.model_dump(),
         "parameters": sum(stage["parameters"] for stage in diagram["stages"]),
         "metrics": manifest.metrics,
-        "request": effective_values(request),
+        **_recipe(manifest.blueprint),
         "architecture": diagram,
     }
+
+
+def _recipe(blueprint: Blueprint) -> dict[str, Any]:
+    values = effective_values(blueprint.request)
+    if blueprint.members:
+        members = zip(blueprint.shares, blueprint.members, strict=True)
+        return {"members": [{"share": share, "model": member.name} | _recipe(member) for share, member in members]}
+    return {} if blueprint.baseline else {"request": values}
 
 
 def export(reference: str, target: Path, with_labels: bool, workspace: Workspace) -> dict[str, Any]:

@@ -18,23 +18,45 @@ from edgewise.request.resolving import resolve
 from edgewise.request.schema import TRAINING_DATA_KEYS, Request
 from edgewise.tasks import task_for
 from edgewise.tasks.audit import audit
+from edgewise.tasks.conformal import with_reserve
 from edgewise.tasks.contract import Assignment
 from edgewise.workflows.reuse import StartingPoint, refuse_overlap, refuse_seen_labels, upstream_vectors
 from edgewise.workspace import Workspace
 
 
 @dataclass(frozen=True)
+class Visible:
+    """The data as training may see it. It serves all requests that differ only in model and training options."""
+
+    dataset: Dataset
+    split: Split
+    start: StartingPoint | None
+
+    def assign(self, request: Request, notes: list[str]) -> Assignment:
+        blueprint = task_for(request).blueprint(self.dataset, self.split, self.resolve(request), notes)
+        assignment = Assignment(blueprint, self.dataset, self.split)
+        return self.start.apply(assignment, notes) if self.start else assignment
+
+    def resolve(self, request: Request) -> Request:
+        recipe = task_for(request).recipe(self.dataset, self.split, request)
+        return resolve(request, recipe | (self.start.architecture(request) if self.start else {}))
+
+
+@dataclass(frozen=True)
 class Prepared:
     assignment: Assignment
+    visible: Visible
+    loaded: Loaded
+    dataset: Dataset
+    """All of it, as the model reads it."""
     split: Split
     """With its test part, which the assignment lacks."""
     seen: dict[str, np.ndarray]
-    seen_columns: list[str]
+    inherited_columns: list[str]
+    """The feature columns that upstream models read."""
     input_vectors: NodeVectors | None
     unmatched_nodes: int
     notes: list[str]
-    dataset: Dataset
-    """All of it, as the model reads it."""
 
     @cached_property
     def audit(self) -> dict[str, Any]:
@@ -49,6 +71,9 @@ def prepare(request: Request, loaded: Loaded, workspace: Workspace, allow_code: 
         )
     split = cached_split(request, dataset, entry.fingerprint, workspace)
     notes, keys = list(split.notes), task.item_keys(dataset, split)
+    if request.train_config.conformal:
+        split = with_reserve(split, request.train_config.split.seed)
+        notes.append(f"{len(split.rows(Part.RESERVED)):,} validation items are reserved for conformal sets.")
     if request.data.sample:
         notes.append("data.sample caps the split, so these figures are not those of the whole data.")
 
@@ -70,21 +95,11 @@ def prepare(request: Request, loaded: Loaded, workspace: Workspace, allow_code: 
         # An alias may move on, and the stored request has to reproduce this run.
         if "@" in getattr(request, key):
             request = request.model_copy(update={key: model.manifest.model_id})
-    assignment = _assignment(request, dataset, split, start, notes)
-    inputs = assignment.blueprint.preprocessing
-    columns = {encoder.name for encoder in inputs.nodes} if inputs else set()
-    columns = columns.union(*(model.manifest.seen_columns for model in earlier.values()))
-    return Prepared(assignment, split, seen, sorted(columns), vectors, unmatched, notes, dataset)
-
-
-def _assignment(
-    request: Request, dataset: Dataset, split: Split, start: StartingPoint | None, notes: list[str]
-) -> Assignment:
-    task = task_for(request)
-    dataset, split = task.hide_test(dataset, split)
-    recipe = task.recipe(dataset, split, request) | (start.architecture(request) if start else {})
-    assignment = Assignment(task.blueprint(dataset, split, resolve(request, recipe), notes), dataset, split)
-    return start.apply(assignment, notes) if start else assignment
+    visible = Visible(*task.hide_test(dataset, split), start)
+    columns = [name for model in earlier.values() for name in model.manifest.seen_columns]
+    return Prepared(
+        visible.assign(request, notes), visible, loaded, dataset, split, seen, columns, vectors, unmatched, notes
+    )
 
 
 def cached_split(request: Request, dataset: Dataset, fingerprint: str, workspace: Workspace) -> Split:

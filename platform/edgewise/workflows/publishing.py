@@ -1,101 +1,157 @@
 """The end of a run: the one reading of the test split, the result, and the model in the store."""
 
 import time
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
 
-from edgewise.data.catalog import Loaded
+import numpy as np
+
 from edgewise.data.splits import PARTS
-from edgewise.errors import UserError
 from edgewise.events import Listener, Note
+from edgewise.files import atomic_file
 from edgewise.inference.devices import choose_device
 from edgewise.inference.model_folder import Manifest, SavedModel, write_model
-from edgewise.inference.predictor import Predictor
-from edgewise.tasks import task_for
-from edgewise.tasks.contract import TrainedModel
+from edgewise.reporting import History, Subject
+from edgewise.tasks.contract import Blueprint, TrainedModel
+from edgewise.tasks.examination import Examination, Examined
 from edgewise.tracking.runs import Run
-from edgewise.training.checkpoint import Checkpoint
+from edgewise.training.checkpoint import Progress
+from edgewise.workflows.comparison import compare, metrics_of
 from edgewise.workflows.preparation import Prepared
 
 Result = dict[str, Any]
 
 
-def publish(
-    run: Run, loaded: Loaded, prepared: Prepared, final: Checkpoint, started: float, listen: Listener
-) -> Result:
-    progress, request, identity = final.progress, prepared.assignment.request, loaded.entry.identity
-    trained, notes = _best_model(prepared, final), []
-    if progress.diverged:
-        notes.append("Training diverged, so it stopped early. A lower train_config.lr may do better.")
-    with run.logged_model(request, identity) as model_id:
-        manifest = Manifest(
-            model_id=model_id,
-            run_id=run.run_id,
-            data=identity,
-            blueprint=trained.blueprint,
-            reading=loaded.entry.reading,
-            seen_columns=prepared.seen_columns,
-        )
-        model = SavedModel(manifest, trained, prepared.split, prepared.seen, prepared.input_vectors)
-        # The reported figures come from the Predictor, so they are those of the model that is served.
-        device = choose_device("cpu" if request.algo_config.device == "cpu" else "auto")
-        metrics, details = _evaluate(Predictor(model, loaded.dataset, identity, device), notes)
-        metrics = {"train_loss": progress.history[progress.best_epoch - 1]["train_loss"]} | metrics
-        for note in notes:
-            listen(Note(note))
+@dataclass(frozen=True)
+class Finalist:
+    """A model about which nothing is left to choose."""
+
+    model: TrainedModel
+    progress: Progress
+    validated: dict[str, float] = field(default_factory=dict)
+    """A pretrained model's figures, from its probe."""
+
+
+@dataclass(frozen=True)
+class Tested:
+    """Finalists that differ only in seed. The first is the one to publish."""
+
+    prepared: Prepared
+    finalists: Sequence[Finalist]
+    exam: Examination | None
+    examined: Sequence[dict[str, Examined]]
+
+    @classmethod
+    def of(cls, prepared: Prepared, finalists: Sequence[Finalist]) -> Self:
+        request, exam = prepared.assignment.request, None
+        if request.traits.kind != "embedding":
+            device = choose_device("cpu" if request.algo_config.device == "cpu" else "auto")
+            exam = Examination(prepared.assignment.blueprint, prepared.dataset, prepared.split, device)
+        return cls(prepared, finalists, exam, [exam.of(own.model) if exam else {} for own in finalists])
+
+    @property
+    def metrics(self) -> list[dict[str, float]]:
+        return [
+            own.progress.training_metrics | own.validated | metrics_of(examined)
+            for own, examined in zip(self.finalists, self.examined, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    started: float
+    """By `time.monotonic`."""
+    hardware: dict[str, Any]
+    sweep: Result = field(default_factory=dict)
+    """What a sweep adds to the result."""
+    trial_histories: Sequence[History] = ()
+
+
+def publish(run: Run, tested: Tested, about: Circumstances, listen: Listener) -> Result:
+    prepared, first, examined = tested.prepared, tested.finalists[0], tested.examined[0]
+    entry, request, workspace = prepared.loaded.entry, prepared.assignment.request, run.store.workspace
+    trained, progress, notes = first.model, first.progress, _notes(first, examined)
+    comparison: Result = {"baselines": [], "verdict": None}
+    if tested.exam is not None:
+        trained = tested.exam.with_conformal_scores(trained)
+        comparison = compare(prepared, tested.exam, examined, workspace)
+    for note in notes:
+        listen(Note(note))
+    with run.logged_model(trained.blueprint, entry.identity) as model_id:
+        report = workspace.folder / "reports" / f"{run.run_id}.html" if request.train_config.report else None
         result = {
             "success": True,
             "model_id": model_id,
             "run_id": run.run_id,
             "task": request.task,
-            "model": request.method or request.backbone,
-            **identity.model_dump(exclude={"name"}),
+            "model": trained.blueprint.name,
+            **entry.identity.model_dump(exclude={"name"}),
             "best_epoch": progress.best_epoch,
             "trained_epochs": len(progress.history),
-            "stopped_early": progress.stopped_early or progress.diverged,
+            "stopped_early": progress.has_stopped,
             "metric": request.train_config.metric,
-            "metrics": metrics,
-            "evaluation": details,
-            **_facts(prepared, trained.blueprint.threshold),
-            **loaded.entry.model_dump(include={"rejected_rows", "rejected_file"}),
+            "metrics": _summary(tested.metrics) if about.sweep else tested.metrics[0],
+            "evaluation": {name: part.evaluation.details for name, part in examined.items()},
+            **comparison,
+            **_facts(prepared, trained.blueprint),
+            **about.sweep,
+            **entry.model_dump(include={"rejected_rows", "rejected_file"}),
             "audit": prepared.audit,
-            "notes": loaded.notes + prepared.notes + notes,
+            "notes": prepared.loaded.notes + prepared.notes + notes,
             "model_uri": f"models:/{model_id}",
             "tracking_uri": run.store.public_uri,
-            "seconds": round(time.monotonic() - started, 2),
+            "report": report and str(report),
+            "seconds": round(time.monotonic() - about.started, 2),
         }
-        model = replace(model, manifest=manifest.model_copy(update={"metrics": metrics}))
-        run.publish(model_id, lambda folder: write_model(model, folder), identity.fingerprint, result)
+        inputs = [blueprint.preprocessing for blueprint in (trained.blueprint, *trained.blueprint.members)]
+        manifest = Manifest(
+            model_id=model_id,
+            run_id=run.run_id,
+            data=entry.identity,
+            blueprint=trained.blueprint,
+            reading=entry.reading,
+            seen_columns=sorted(
+                {*prepared.inherited_columns, *(one.name for own in inputs if own for one in own.nodes)}
+            ),
+            metrics=tested.metrics[0],
+        )
+        if report is not None:
+            from edgewise.reporting.page import render
+
+            shown = trained, prepared.dataset, prepared.split, examined, progress.history, about.trial_histories
+            with atomic_file(report) as draft:
+                draft.write_text(render(Subject(result, entry.name, *shown, about.hardware)), encoding="utf-8")
+            run.log_report(report)
+        model = SavedModel(manifest, trained, prepared.split, prepared.seen, prepared.input_vectors)
+        run.publish(model_id, lambda folder: write_model(model, folder), entry.fingerprint, result)
     return result
 
 
-def _best_model(prepared: Prepared, final: Checkpoint) -> TrainedModel:
-    if not final.progress.best_epoch:
-        raise UserError("Training diverged in its first epoch. Lower train_config.lr, or scale the features.")
-    outputs = final.tensors.get("validation", {}).get("outputs")
-    task = task_for(prepared.assignment.request)
-    return task.finish(prepared.assignment, final.tensors["best"], None if outputs is None else outputs.numpy())
+def _summary(by_seed: list[dict[str, float]]) -> dict[str, float]:
+    summary: dict[str, float] = {}
+    for name in by_seed[0]:
+        values = [metrics[name] for metrics in by_seed if name in metrics]
+        summary |= {name: float(np.mean(values)), f"{name}_std": float(np.std(values, ddof=len(values) > 1))}
+    return summary
 
 
-def _evaluate(predictor: Predictor, notes: list[str]) -> tuple[dict[str, float], dict[str, Any]]:
-    metrics: dict[str, float] = {}
-    details, chosen = {}, predictor.request.train_config.metric
-    for name in ("val", "test"):
-        if (evaluation := predictor.answerer.evaluate(PARTS[name])) is not None:
-            metrics |= {f"{name}_{metric}": value for metric, value in evaluation.metrics.items()}
-            details[name] = evaluation.details
-            if chosen not in evaluation.metrics:
-                notes.append(f"{name}_{chosen} is undefined, since the labels of that split do not vary.")
-    return metrics, details
+def _notes(finalist: Finalist, examined: dict[str, Examined]) -> list[str]:
+    chosen = finalist.model.blueprint.request.train_config.metric
+    notes = [
+        "Training diverged, so it stopped early. A lower train_config.lr may do better."
+    ] * finalist.progress.diverged
+    undefined = (name for name, part in examined.items() if chosen not in part.evaluation.metrics)
+    return notes + [f"{name}_{chosen} is undefined, since the labels of that split do not vary." for name in undefined]
 
 
-def _facts(prepared: Prepared, threshold: float | None) -> Result:
-    split, inputs = prepared.split, prepared.assignment.blueprint.preprocessing
+def _facts(prepared: Prepared, blueprint: Blueprint) -> Result:
+    split, inputs = prepared.split, blueprint.preprocessing
     sample = prepared.assignment.request.data.sample
     facts = {
         "split": {"method": split.method} | {name: len(split.rows(part)) for name, part in PARTS.items()},
         "sample": sample and sample.model_dump(),
-        "threshold": threshold,
+        "threshold": blueprint.threshold,
         "uses_edge_features": inputs and bool(inputs.edges),
         "unmatched_nodes": prepared.unmatched_nodes if prepared.input_vectors else None,
     }

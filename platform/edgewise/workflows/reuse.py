@@ -67,6 +67,8 @@ class StartingPoint:
     @classmethod
     def open(cls, reference: str, workspace: Workspace, allow_code: bool) -> "StartingPoint":
         model = read_model(locate(reference, workspace).folder)
+        if (blueprint := model.trained.blueprint).baseline or blueprint.members:
+            raise UserError(f"init_from needs one network, and {reference} is {blueprint.name}.")
         if model.trained.blueprint.preprocessing is None:
             raise UserError(
                 f"init_from needs a network, and {reference} is a table of vectors. "

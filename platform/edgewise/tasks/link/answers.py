@@ -5,30 +5,26 @@ from functools import cached_property
 import numpy as np
 
 from edgewise.data.adjacency import Adjacency
-from edgewise.data.dataset import Dataset, Part
-from edgewise.data.graph_store import GraphStore
-from edgewise.data.link_splits import graph_before
 from edgewise.data.splits import PARTS
 from edgewise.kernels.indexing import distinct_pairs
 from edgewise.kernels.keyed_random import draws, random_key
 from edgewise.kernels.sampling import has_entries
 from edgewise.kernels.walks import random_walks
-from edgewise.models.decoders import Ends, LinkNetwork
 from edgewise.request.queries import InferConfig, LinkQuery
 from edgewise.tasks.answering import NodeIndex, best_first, require_split, rows_or_errors, unknown_node
-from edgewise.tasks.contract import Answer, Answerer, Row
-from edgewise.tasks.link.evaluation import HeldOutLinks, score_pairs
-from edgewise.tasks.link.pairs import build_network
-from edgewise.tasks.metrics import Evaluation, sigmoid
-from edgewise.tasks.networks import open_store, restore
+from edgewise.tasks.contract import Answer, Answerer, Row, Scorer
+from edgewise.tasks.link.evaluation import HeldOutLinks
+from edgewise.tasks.metrics import sigmoid
+from edgewise.tasks.network_scorers import Opener
+from edgewise.tasks.scorers import opener
 
 
 class LinkAnswerer(Answerer):
     """Answers from all known edges, and evaluates on the training graph, where held-out edges are absent."""
 
     @cached_property
-    def _network(self) -> LinkNetwork:
-        return restore(build_network(self.model.blueprint), self.model, self.dataset, self.device)
+    def _scorer_of(self) -> Opener:
+        return opener(self.model, self.device)
 
     @cached_property
     def _index(self) -> NodeIndex:
@@ -39,25 +35,15 @@ class LinkAnswerer(Answerer):
         return Adjacency.outgoing(self.dataset)
 
     @cached_property
-    def _whole(self) -> tuple[GraphStore, Ends]:
-        return self._encode(self.dataset)
+    def _whole(self) -> Scorer:
+        return self._scorer_of(self.dataset)
 
     @cached_property
-    def _earlier(self) -> dict[bool, tuple[GraphStore, Ends]]:
+    def _parts(self) -> dict[str, tuple[HeldOutLinks, np.ndarray]]:
         return {}
 
-    def _before(self, part: Part) -> tuple[GraphStore, Ends]:
-        split = require_split(self.split)
-        if (is_later := part == Part.TEST and bool(split.periods)) not in self._earlier:
-            self._earlier[is_later] = self._encode(graph_before(self.dataset, split, part))
-        return self._earlier[is_later]
-
-    def _encode(self, dataset: Dataset) -> tuple[GraphStore, Ends]:
-        store = open_store(self.model.blueprint, dataset, self._network.encoder.depth, self.device)
-        return store, self._network.encode(store.whole)
-
     def _logits(self, pairs: np.ndarray) -> np.ndarray:
-        return score_pairs(self._network, *self._whole, pairs)
+        return self._whole.outputs(pairs)[:, 0] if pairs.size else np.empty(0)
 
     def _exists(self, pairs: np.ndarray) -> np.ndarray:
         return has_entries(self._linked.offsets, self._linked.neighbours, *np.ascontiguousarray(pairs))
@@ -68,9 +54,6 @@ class LinkAnswerer(Answerer):
 
     def warm_up(self) -> None:
         self.answer(LinkQuery(source_node=self._index.names(np.arange(1))[0]), InferConfig())
-
-    def evaluate(self, part: Part) -> Evaluation | None:
-        return self._answer_split(part.name.lower(), InferConfig()).evaluation
 
     def answer(self, query: LinkQuery, config: InferConfig) -> Answer:
         if query.edges is not None:
@@ -115,15 +98,21 @@ class LinkAnswerer(Answerer):
         return Answer(len(edges), rows)
 
     def _answer_split(self, name: str, config: InferConfig) -> Answer:
-        ks = self.model.blueprint.request.train_config.eval_k
-        links = HeldOutLinks(self.dataset, require_split(self.split), PARTS[name], name, ks)
-        pairs, labels, evaluation = links.pairs, links.labels, None
-        outputs = links.outputs(self._network, *self._before(PARTS[name]), np.arange(len(labels)))
-        if labels.any() and not labels.all():
-            scored = links.evaluation(outputs)
-            accuracy = float(((sigmoid(outputs[:, 0]) >= self._threshold(config)) == labels).mean())
-            evaluation = Evaluation(scored.metrics | {"acc": accuracy}, scored.details)
-        return Answer(len(labels), lambda page: self._rows(pairs[:, page], outputs[page, 0], config), evaluation)
+        if name not in self._parts:
+            links = HeldOutLinks(
+                self.dataset, require_split(self.split), PARTS[name], self.model.blueprint.request.train_config.eval_k
+            )
+            self._parts[name] = (
+                links,
+                links.outputs(self._scorer_of(links.graph)) if links.items.size else np.empty((0, 2)),
+            )
+        links, outputs = self._parts[name]
+        scored = links.evaluation(outputs, self._threshold(config))
+        return Answer(
+            len(outputs),
+            lambda page: self._rows(links.items[:, page], outputs[page, 0], config),
+            scored if scored.metrics else None,
+        )
 
     def _answer_best(
         self, pairs: np.ndarray, count: int, config: InferConfig, keeps_existing: bool, problems: list[Row]

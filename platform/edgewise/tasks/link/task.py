@@ -1,30 +1,27 @@
-from dataclasses import replace
-
 import numpy as np
 import torch
-from torch import Tensor
 
 from edgewise.data.dataset import Dataset, Part
 from edgewise.data.features import has_sparse_features
 from edgewise.data.graph_store import ALL_NEIGHBOURS, Subgraph
 from edgewise.data.item_keys import pair_keys
 from edgewise.data.link_splits import hide_test_links, in_training_graph, split_links, training_graph
-from edgewise.data.negatives import SELECTION
 from edgewise.data.splits import Split
 from edgewise.errors import UserError
 from edgewise.models.decoders import Pairs
 from edgewise.request.parsing import Settings
 from edgewise.request.schema import Request
-from edgewise.tasks.contract import Assignment, Blueprint, Objective, Shard, Task, TrainedModel
+from edgewise.tasks.contract import Assignment, Blueprint, HeldOut, Objective, Shard, SupervisedTask
 from edgewise.tasks.link.answers import LinkAnswerer
 from edgewise.tasks.link.evaluation import HeldOutLinks, metric_names
 from edgewise.tasks.link.pairs import EdgeObjective, pair_input
-from edgewise.tasks.metrics import most_accurate_cut, require_metric, sigmoid
+from edgewise.tasks.metrics import require_metric
+from edgewise.tasks.network_scorers import PairScorer
 from edgewise.tasks.networks import network_blueprint, require_single_graph, sampling_recipe
 
 
 def _validation(dataset: Dataset, split: Split, request: Request) -> HeldOutLinks:
-    return HeldOutLinks(dataset, split, Part.VAL, SELECTION, request.train_config.eval_k)
+    return HeldOutLinks(dataset, split, Part.VAL, request.train_config.eval_k)
 
 
 class LinkObjective(EdgeObjective):
@@ -37,9 +34,9 @@ class LinkObjective(EdgeObjective):
         if not (rows := shard.of(np.arange(len(self.validation.labels)))).size:
             return np.empty((0, 2), np.float32)
         if shard.size == 1 or self.graph.is_bipartite:
-            return self.validation.outputs(self.network, self.store, self.network.encode(self.store.whole), rows)
+            return self.validation.outputs(PairScorer(self.network, self.store), rows)
         if self._own_input is None:
-            self._own_input = pair_input(self.network, self.store, self.validation.pairs[:, rows], (ALL_NEIGHBOURS,))
+            self._own_input = pair_input(self.network, self.store, self.validation.items[:, rows], (ALL_NEIGHBOURS,))
         graph, pairs = self._own_input
         logits = self.network.decoder(self.network.encode(graph), pairs).cpu().numpy()
         return np.column_stack([logits, np.zeros_like(logits)])
@@ -48,7 +45,7 @@ class LinkObjective(EdgeObjective):
         return self.validation.evaluation(outputs).metrics
 
 
-class LinkTask(Task):
+class LinkTask(SupervisedTask):
     answerer = LinkAnswerer
 
     def split(self, dataset: Dataset, request: Request) -> Split:
@@ -91,18 +88,20 @@ class LinkTask(Task):
             raise UserError(
                 "A source and a target of a bipartite graph have no common neighbours. Use decoder dot or mlp."
             )
-        if metric.startswith("recall") and not _validation(dataset, split, request).is_known.any():
+        if (
+            metric.startswith("recall")
+            and not ((links := _validation(dataset, split, request)).is_known & links.labels).any()
+        ):
             raise UserError(
                 f"{metric} is undefined: no validation source has a training edge. Set train_config.metric=auc."
             )
-        return network_blueprint(training_graph(dataset, split), request)
+        return network_blueprint(self.fitting_data(dataset, split), request)
 
     def objective(self, assignment: Assignment, device: torch.device) -> Objective:
         return LinkObjective(assignment, device)
 
-    def finish(self, assignment: Assignment, weights: dict[str, Tensor], validation: np.ndarray | None) -> TrainedModel:
-        assert validation is not None
-        labels = _validation(assignment.dataset, assignment.split, assignment.request).labels
-        threshold = most_accurate_cut(sigmoid(validation[:, 0]), labels)
-        model = super().finish(assignment, weights, validation)
-        return replace(model, blueprint=model.blueprint.model_copy(update={"threshold": threshold}))
+    def fitting_data(self, dataset: Dataset, split: Split) -> Dataset:
+        return training_graph(dataset, split)
+
+    def held_out(self, blueprint: Blueprint, dataset: Dataset, split: Split, part: Part) -> HeldOut:
+        return HeldOutLinks(dataset, split, part, blueprint.request.train_config.eval_k)

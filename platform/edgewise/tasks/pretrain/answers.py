@@ -15,8 +15,9 @@ from edgewise.models.heads import Readout
 from edgewise.request.queries import EmbeddingQuery, InferConfig
 from edgewise.tasks.answering import NodeIndex, best_first, rows_or_errors, unknown_node
 from edgewise.tasks.contract import Answer, Answerer, Row
-from edgewise.tasks.networks import build_encoder, open_store, restore
-from edgewise.tasks.new_graphs import answer_new_graphs, score_members
+from edgewise.tasks.network_scorers import GraphScorer
+from edgewise.tasks.networks import align_vectors, build_encoder, open_store, restore
+from edgewise.tasks.new_graphs import answer_new_graphs
 
 DEFAULT_LIMIT = 200
 
@@ -81,7 +82,8 @@ class EncoderAnswerer(EmbeddingAnswerer):
     @cached_property
     def _encoder(self) -> Encoder:
         encoder = build_encoder(self.model.blueprint)
-        restore(nn.ModuleDict({"encoder": encoder}), self.model, self.dataset, self.device)
+        restore(nn.ModuleDict({"encoder": encoder}), self.model, self.device)
+        align_vectors(encoder, self.model, self.dataset)
         return encoder
 
     def node_vectors(self) -> NodeVectors:
@@ -98,4 +100,4 @@ class EncoderAnswerer(EmbeddingAnswerer):
             return mean(self._encoder(batch), batch.members)
 
         store = open_store(self.model.blueprint, graphs, self._encoder.depth, self.device)
-        return score_members(pooled, store, np.arange(graphs.items("graphs").count), config.batch_size)
+        return GraphScorer(pooled, store).outputs(np.arange(graphs.items("graphs").count), config.batch_size)

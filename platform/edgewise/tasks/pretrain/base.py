@@ -97,5 +97,5 @@ class EncoderPretraining(PretrainingTask):
     def objective(self, assignment: Assignment, device: torch.device) -> Objective:
         return self.build_objective(assignment, device)
 
-    def finish(self, assignment: Assignment, weights: dict[str, Tensor], validation: np.ndarray | None) -> TrainedModel:
-        return super().finish(assignment, encoder_weights(weights), validation)
+    def finish(self, assignment: Assignment, weights: dict[str, Tensor]) -> TrainedModel:
+        return super().finish(assignment, encoder_weights(weights))

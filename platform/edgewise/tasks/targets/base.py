@@ -36,8 +36,8 @@ class BaseTargets(Schema, ABC):
         """Of each column."""
         return 2
 
-    def choose_threshold(self, outputs: np.ndarray, truth: np.ndarray, of_nodes: bool) -> float | None:
-        """From validation rows. None where the usual rule serves."""
+    def choose_threshold(self, outputs: np.ndarray, truth: np.ndarray, metric: str | None) -> float | None:
+        """From validation rows. None where nothing is decided by a threshold."""
         return None
 
     @property

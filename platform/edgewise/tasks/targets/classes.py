@@ -58,7 +58,7 @@ class Classes(BaseTargets):
         metrics = {"acc": float((predicted == classes).mean()), "f1": macro_f1(predicted, classes)}
         details: dict[str, Any] = {}
         if (known := np.flatnonzero(classes != UNKNOWN_CLASS)).size:
-            metrics["loss"] = float(-_log_softmax(outputs)[known, classes[known]].mean())
+            metrics["loss"] = float(-log_softmax(outputs)[known, classes[known]].mean())
         if self.width <= _LARGEST_CONFUSION_MATRIX:
             counts = confusion_matrix(predicted[known], classes[known], self.width)
             details["confusion_matrix"] = {"labels": self.names, "counts": counts.tolist()}
@@ -67,12 +67,12 @@ class Classes(BaseTargets):
         return Evaluation(metrics, details)
 
     def rows(self, outputs: np.ndarray, labels: Columns, config: InferConfig, of_nodes: bool) -> list[dict[str, Any]]:
-        probabilities = np.exp(_log_softmax(outputs))
+        probabilities = np.exp(log_softmax(outputs))
         return class_rows(
             probabilities, outputs.argmax(axis=1), self.names, labels.get(self.columns[0]), config, of_nodes
         )
 
 
-def _log_softmax(logits: np.ndarray) -> np.ndarray:
+def log_softmax(logits: np.ndarray) -> np.ndarray:
     shifted = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))

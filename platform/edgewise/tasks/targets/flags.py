@@ -49,11 +49,12 @@ class Flags(BaseTargets):
     def default_metric(self, of_nodes: bool) -> str:
         return "micro_f1" if of_nodes and self.width > 1 else "auc"
 
-    def choose_threshold(self, outputs: np.ndarray, truth: np.ndarray, of_nodes: bool) -> float | None:
-        # Each of a node's many possible labels is rare, so a cut at one half would name too few.
-        if not of_nodes or self.width == 1:
-            return None
-        return metrics.best_f1_cut(metrics.sigmoid(outputs[truth >= 0]), truth[truth >= 0] == 1)
+    def choose_threshold(self, outputs: np.ndarray, truth: np.ndarray, metric: str | None) -> float | None:
+        """For the best F1, unless accuracy is the metric. At one half, a rare class would seldom be named."""
+        cut = metrics.best_macro_f1_cut if self.width == 1 else metrics.best_f1_cut
+        return (metrics.most_accurate_cut if metric == "acc" else cut)(
+            metrics.sigmoid(outputs[truth >= 0]), truth[truth >= 0] == 1
+        )
 
     def truth(self, labels: Columns) -> np.ndarray:
         return np.column_stack([class_indices(labels[c], n) for c, n in zip(self.columns, self.names, strict=True)])

@@ -50,7 +50,7 @@ class Quantities(BaseTargets):
         return (outputs - targets).square()
 
     def evaluate(self, outputs: np.ndarray, truth: np.ndarray, threshold: float | None = None) -> Evaluation:
-        values, known = self._values(outputs), ~np.isnan(truth)
+        values, known = self.values(outputs), ~np.isnan(truth)
         means = mean_over_tasks(
             {
                 column: regression_metrics(values[rows, task], truth[rows, task]) if rows.any() else {}
@@ -63,7 +63,7 @@ class Quantities(BaseTargets):
     def rows(self, outputs: np.ndarray, labels: Columns, config: InferConfig, of_nodes: bool) -> list[dict[str, Any]]:
         truth = self.truth(labels) if labels else np.full(outputs.shape, np.nan)
         rows = []
-        for values, truths in zip(self._values(outputs).tolist(), truth.tolist(), strict=True):
+        for values, truths in zip(self.values(outputs).tolist(), truth.tolist(), strict=True):
             known = {column: value for column, value in zip(self.columns, truths, strict=True) if not np.isnan(value)}
             if self.width == 1:
                 rows.append({"value": values[0]} | ({"true_value": truths[0]} if known else {}))
@@ -73,7 +73,7 @@ class Quantities(BaseTargets):
                 )
         return rows
 
-    def _values(self, outputs: np.ndarray) -> np.ndarray:
+    def values(self, outputs: np.ndarray) -> np.ndarray:
         return outputs.astype(np.float64) * self.scales + self.means
 
 

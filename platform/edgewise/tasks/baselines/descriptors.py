@@ -1,0 +1,109 @@
+"""Rows of plain numbers that describe nodes or whole graphs, for models that cannot pass messages."""
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from edgewise.data.adjacency import Adjacency
+from edgewise.data.dataset import Columns, Dataset
+from edgewise.data.features import Features, Preprocessing
+from edgewise.data.item_keys import refined_keys, row_keys
+from edgewise.data.matrix_columns import Matrix, as_dense
+from edgewise.kernels.indexing import rows_of
+from edgewise.kernels.keyed_random import draws, mix
+from edgewise.tasks.baselines.base import Arrays
+
+WIDEST = 128
+_MOST_FITTED_ROWS = 50_000
+_FINGERPRINT_WIDTH, _RADIUS = 4096, 2
+
+
+def matrix_of_edges(adjacency: Adjacency) -> Matrix:
+    values = np.ones(len(adjacency.neighbours), np.float32) if adjacency.weights is None else adjacency.weights
+    return sparse.csr_array((values, adjacency.neighbours, adjacency.offsets), (adjacency.node_count,) * 2)
+
+
+def unit_rows(matrix: Matrix) -> Matrix:
+    return sparse.diags_array(1 / np.maximum(np.sqrt((matrix * matrix).sum(axis=1)), 1e-12)) @ matrix
+
+
+def rarity(matrix: Matrix) -> np.ndarray:
+    """Each column's inverse document frequency, which is 1 for a column without zeros."""
+    return (1 + np.log((1 + matrix.shape[0]) / (1 + (matrix != 0).sum(axis=0)))).astype(np.float32)
+
+
+def main_directions(matrix: Matrix, count: int) -> np.ndarray:
+    """A projection onto the leading topics, as in latent semantic analysis."""
+    from sklearn.utils.extmath import randomized_svd
+
+    weights, sample = rarity(matrix), matrix[:: -(-matrix.shape[0] // _MOST_FITTED_ROWS)]
+    _, _, directions = randomized_svd(unit_rows(sample @ sparse.diags_array(weights)), count, n_iter=2, random_state=0)
+    return (weights[:, None] * directions.T).astype(np.float32)
+
+
+def fit_narrowing(matrix: Matrix) -> Arrays:
+    """Of wide features, the fullest columns stay as they are, and a projection stands for all."""
+    if matrix.shape[1] <= WIDEST:
+        return {}
+    fullest = np.sort(np.argsort(rarity(matrix), kind="stable")[: WIDEST // 4])
+    return {"kept_columns": fullest, "projection": main_directions(matrix, WIDEST // 2)}
+
+
+def own_features(dataset: Dataset, inputs: Preprocessing, fitted: Arrays) -> np.ndarray:
+    matrix = inputs.node_features(dataset).expanded()
+    if "projection" not in fitted:
+        return as_dense(matrix)
+    return np.hstack([as_dense(matrix[:, fitted["kept_columns"]]), unit_rows(matrix @ fitted["projection"])])
+
+
+def neighbour_aggregates(dataset: Dataset, inputs: Preprocessing, fitted: Arrays) -> np.ndarray:
+    """A node's features, their means one and two hops away, its degree and the mean features of its edges."""
+    blocks, of_edges = [own := own_features(dataset, inputs, fitted)], inputs.edge_features(dataset)
+    for build in (Adjacency.incoming, Adjacency.outgoing)[: 1 + dataset.edges.directed]:
+        adjacency = build(dataset)
+        mean = sparse.diags_array(1 / np.maximum(adjacency.degrees, 1e-12)) @ matrix_of_edges(adjacency)
+        near = mean @ np.column_stack([own, np.log1p(adjacency.degrees)])
+        blocks += [adjacency.degrees[:, None], near, mean @ near]
+        if of_edges is not None:
+            shares = np.repeat(1 / np.maximum(adjacency.counts, 1), adjacency.counts)
+            incident = sparse.csr_array((shares, adjacency.edges, adjacency.offsets), (len(own), dataset.edges.count))
+            blocks.append(as_dense(incident @ of_edges.expanded()[:, :WIDEST]))
+    return np.hstack(blocks, dtype=np.float32)
+
+
+def _counts(dataset: Dataset, codes: np.ndarray, width: int) -> Matrix:
+    """How often each member graph's nodes have each code."""
+    assert dataset.graphs is not None
+    owners = rows_of(dataset.graphs.node_offsets)
+    return sparse.csr_array((np.ones(len(codes), np.float32), (owners, codes)), (dataset.graphs.count, width))
+
+
+def bag_of_atoms(dataset: Dataset, inputs: Preprocessing, fitted: Arrays) -> Matrix:
+    """The sums and the means of a graph's node features, its size, and its own features."""
+    features: Features = inputs.node_features(dataset)
+    rows = np.arange(dataset.node_count) if features.rows is None else features.rows
+    sums = as_dense(_counts(dataset, rows, features.matrix.shape[0]) @ features.matrix)
+    sizes, own = dataset.items("graphs").numbers("node_count")[:, None], inputs.graph_features(dataset)
+    return sparse.csr_array(np.hstack([sums, sums / sizes, sizes, *([] if own is None else [own])], dtype=np.float32))
+
+
+def _discrete_keys(columns: Columns, features: Features | None, count: int) -> np.ndarray:
+    """From the encoded rows, so that a graph in a query gets the keys that it would have in the data."""
+    if features is None or features.rows is None:
+        return row_keys(
+            {name: cells for name, cells in columns.items() if features and cells.type == pa.large_string()}, count
+        )
+    weights = (draws(0, np.arange(features.matrix.shape[1])) >> np.uint64(40)).astype(np.float64)
+    return mix((features.matrix @ weights).astype(np.uint64))[features.rows]
+
+
+def fingerprints(dataset: Dataset, inputs: Preprocessing, fitted: Arrays) -> Matrix:
+    """Counts of each node's surroundings up to two hops, as in Morgan's fingerprint, beside the bag of atoms."""
+    of_nodes = inputs.node_features(dataset) if inputs.nodes else None
+    keys = _discrete_keys(dataset.nodes.features, of_nodes, dataset.node_count)
+    edge_keys = _discrete_keys(dataset.edges.features, inputs.edge_features(dataset), dataset.edges.count)
+    counts = []
+    for radius in range(_RADIUS + 1):
+        keys = refined_keys(keys, dataset.endpoints, edge_keys, rounds=min(radius, 1))
+        counts.append(_counts(dataset, (keys % np.uint64(_FINGERPRINT_WIDTH)).astype(np.int32), _FINGERPRINT_WIDTH))
+    return sparse.hstack([bag_of_atoms(dataset, inputs, fitted), *counts], format="csr")

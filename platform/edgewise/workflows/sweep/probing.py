@@ -1,0 +1,38 @@
+"""The task by which a pretraining sweep is ranked."""
+
+from contextlib import suppress
+
+from edgewise.data.catalog import Loaded
+from edgewise.errors import UserError
+from edgewise.request.schema import Request
+from edgewise.request.search_space import own_settings, trial_request
+from edgewise.workflows.preparation import Prepared, prepare
+from edgewise.workspace import Workspace
+
+
+def prepare_probe(request: Request, loaded: Loaded, workspace: Workspace) -> Prepared:
+    """That of `holdout_for`. Otherwise the data's labels as classes, or as numbers; or, without labels, its links."""
+    level = "graph" if loaded.dataset.graphs else "node"
+    tasks = [f"{level}_classification", f"{level}_regression"] if loaded.entry.label_columns else ["link_prediction"]
+    if request.train_config.holdout_for:
+        tasks = [request.train_config.holdout_for]
+    elif level == "graph" and not loaded.entry.label_columns:
+        raise UserError("A pretraining sweep on a set of graphs is ranked by their labels. Set data.label_columns.")
+    shared = {
+        key: value
+        for key, value in own_settings(request).items()
+        if key.startswith(("data.", "train_config.split.")) and key != "data.feature_source"
+    }
+    for task in tasks[:-1]:
+        with suppress(UserError):
+            return prepare(trial_request(shared | {"task": task}), loaded, workspace)
+    return prepare(trial_request(shared | {"task": tasks[-1]}), loaded, workspace)
+
+
+def holding_out(request: Request, probe: Request) -> Request:
+    """The same sweep, whose trials do not see the edges that the probe holds out."""
+    if probe.traits.kind == "graph":
+        return request
+    return request.model_copy(
+        update={"train_config": request.train_config.model_copy(update={"holdout_for": probe.task})}
+    )

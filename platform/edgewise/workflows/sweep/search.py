@@ -1,0 +1,147 @@
+"""Which trial comes next, and which configuration is ahead. Only validation figures are known here."""
+
+import itertools
+import math
+import statistics
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from edgewise.errors import UserError
+from edgewise.request.parsing import Settings
+from edgewise.request.schema import Request
+from edgewise.request.search_space import own_settings, trial_request, tuning
+from edgewise.tasks.metrics import merit
+from edgewise.training.context import Limits
+from edgewise.workflows.sweep.trials import Record, Trial, key_of
+
+_RUNGS, _FEWEST_RIVALS = (0.25, 0.5), 5
+
+
+@dataclass
+class Candidate:
+    config: Settings
+    records: dict[int, Record | None] = field(default_factory=dict)
+    """By seed. None while that trial runs."""
+
+    @property
+    def ended(self) -> list[Record]:
+        return [record for record in self.records.values() if record is not None]
+
+    @property
+    def is_out(self) -> bool:
+        return any(record.status in ("failed", "stopped") for record in self.ended)
+
+
+class Search(ABC):
+    """A configuration gets its first seed, and the others only if that one is neither stopped nor failed."""
+
+    def __init__(self, request: Request, metric: str, records: list[Record], budget_s: float | None) -> None:
+        self.settings, self.config, self.metric = own_settings(request), tuning(request), metric
+        self.seeds = self.config.seeds or (request.train_config.seed,)
+        self.candidates: dict[str, Candidate] = {}
+        for record in records:
+            self._candidate(record.config).records[record.seed] = record
+        self.deadline = time.time() + (budget_s or math.inf) - _time_used(records)
+
+    @abstractmethod
+    def propose(self) -> Settings | None:
+        """Another configuration, if there is one for now."""
+
+    def next(self) -> tuple[Settings, int] | None:
+        if time.time() < self.deadline or not (self.ranking() or self.is_running):
+            for candidate in itertools.chain(
+                self._unfinished(started=False), self._new(), self._unfinished(started=True)
+            ):
+                for seed in self.seeds_of(candidate):
+                    if seed not in candidate.records:
+                        return self.start(candidate, seed)
+        return None
+
+    def start(self, candidate: Candidate, seed: int) -> tuple[Settings, int]:
+        candidate.records[seed] = None
+        return candidate.config, seed
+
+    def seeds_of(self, candidate: Candidate) -> tuple[int, ...]:
+        return self.seeds
+
+    def trial(self, config: Settings, seed: int) -> Trial:
+        request = trial_request(self.settings | config | {"train_config.seed": seed})
+        return Trial(config, seed, request, Limits(self.deadline, self._bars() if seed == self.seeds[0] else {}))
+
+    def record(self, record: Record) -> None:
+        self._candidate(record.config).records[record.seed] = record
+
+    @property
+    def records(self) -> list[Record]:
+        return [record for candidate in self.candidates.values() for record in candidate.ended]
+
+    @property
+    def is_running(self) -> bool:
+        return any(None in candidate.records.values() for candidate in self.candidates.values())
+
+    @property
+    def planned(self) -> int | None:
+        """The most trials that there can be, if that is known."""
+        return None
+
+    def score(self, candidate: Candidate) -> float:
+        """The mean over its seeds, and higher is better."""
+        return statistics.fmean(merit(self.metric, record.metrics[f"val_{self.metric}"]) for record in candidate.ended)
+
+    def ranking(self) -> list[Candidate]:
+        """Those that lack seeds come last. Ties go by a hash, and not by which trial ended first."""
+        standing = [candidate for candidate in self.candidates.values() if candidate.ended and not candidate.is_out]
+        return sorted(
+            standing, key=lambda own: (len(self.seeds_of(own)) - len(own.ended), -self.score(own), key_of(own.config))
+        )
+
+    def _candidate(self, config: Settings) -> Candidate:
+        return self.candidates.setdefault(key_of(config), Candidate(config))
+
+    def _unfinished(self, started: bool) -> Iterator[Candidate]:
+        """`started` adds those whose first trial still runs: their other seeds can fill idle workers."""
+        return (own for own in list(self.candidates.values()) if not own.is_out and (started or own.ended))
+
+    def _new(self) -> Iterator[Candidate]:
+        while (config := self.propose()) is not None:
+            if key_of(config) not in self.candidates:
+                yield self._candidate(config)
+
+    def _bars(self) -> dict[float, float]:
+        """The median, over the other configurations, of the best figure that each had by then."""
+        name, bars = f"val_{self.metric}", {}
+        firsts = (own.records.get(self.seeds[0]) for own in self.candidates.values() if self.config.stop_poor_trials)
+        curves = [
+            record for record in firsts if record and record.progress.history and name in record.progress.history[0]
+        ]
+        for share in _RUNGS if len(curves) >= _FEWEST_RIVALS else ():
+            reached = (
+                max(
+                    merit(self.metric, epoch[name])
+                    for epoch in record.progress.history[: math.ceil(share * record.planned_epochs)]
+                )
+                for record in curves
+            )
+            bars[share] = merit(self.metric, statistics.median(reached))
+        return bars
+
+    def as_acting(self, config: Settings) -> Settings:
+        """Typed, and without the keys that have no effect in it, so that equal trials run once."""
+        with suppress(UserError):
+            acting = own_settings(trial_request(self.settings | config))
+            return {
+                name: value for name, value in acting.items() if any(f"{name}.".startswith(f"{key}.") for key in config)
+            }
+        return config
+
+
+def _time_used(records: list[Record]) -> float:
+    """For how long any trial ran. The pause before a resume does not count."""
+    used, reached = 0.0, 0.0
+    for record in sorted(records, key=lambda record: record.ended - record.seconds):
+        used += max(0, record.ended - max(reached, record.ended - record.seconds))
+        reached = max(reached, record.ended)
+    return used
