@@ -147,6 +147,26 @@ def test_files_that_would_run_code_are_refused(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_an_ogb_link_split_that_would_run_code_is_refused(tmp_path, is_zip):
+    class Touch:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    raw, split = tmp_path / "links/raw", tmp_path / "links/split/target"
+    raw.mkdir(parents=True)
+    split.mkdir(parents=True)
+    for name, rows in (("edge", [[0, 1], [1, 2]]), ("num-node-list", [4]), ("num-edge-list", [2])):
+        np.savetxt(raw / f"{name}.csv.gz", rows, "%d", ",")
+    for name, edge in (("valid.pt", [2, 3]), ("test.pt", [0, 3])):
+        saved_as({"edge": np.array([edge]), "edge_neg": np.array([[0, 2]])}, split / name)
+    assert load(path=raw.parent).entry.edges == 4
+    saved_as({"edge": Touch()}, split / "valid.pt", _use_new_zipfile_serialization=is_zip)
+    with pytest.raises(UserError, match=r"valid\.pt.*not plain data"):
+        load(path=raw.parent)
+    assert not (tmp_path / "ran").exists()
+
+
 def test_an_npz_graph_with_one_hot_labels_and_several_splits(tmp_path):
     masks = {f"{part}_mask": np.eye(4, dtype=bool)[[at, at + 1]].T for at, part in enumerate(("train", "val", "test"))}
     labels = np.array([[0, 1], [1, 0], [0, 0], [0, 1]])

@@ -79,6 +79,9 @@ def test_numbers(column, spell):
         ("genres", ["a|b", "b", "a|c", "b|c"], "tags"),
         ("vector", ["[1.5, 2]", "[0, 1]", "[3, 4]"], "matrix"),
         ("email", [f"user{row}@example.com" for row in range(30)], None),
+        ("embedding", ["[1.5 2. ]", "[ 0.  -1.e-03]", "[3. 4.]"], "matrix"),
+        ("contact", [f"+49170{7919 * row:07}" for row in range(30)], None),
+        ("card", [4111_0000_0000_0000 + 7919 * row for row in range(30)], None),
         ("customer_id", [7 * row + 1000 for row in range(30)], None),
     ],
 )
@@ -89,6 +92,15 @@ def test_kinds(column, name, cells, kind):
 def test_categories_and_tags_match_in_any_letter_case(column):
     assert encoded(column(["Shop", "shop", "BANK", "Bank", "bank"])).tolist() == [[0, 1]] * 2 + [[1, 0]] * 3
     assert encoded(column(["A|b", "", "a|B|b", "b|c"])).tolist() == [[1, 1, 0], [0, 0, 0], [1, 1, 0], [0, 1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"), [(["True", "False", "True"], [1, 0, 1]), ([1, 2, 1], ["1.0", "2.0", "1.0"])]
+)
+def test_a_category_keeps_its_place_when_an_export_respells_it(column, earlier, later):
+    trained, newer = (column(cells, category_columns="value") for cells in (earlier, later))
+    inputs = Preprocessing.fit(trained, "none", True).node_features(newer)
+    assert as_dense(inputs.expanded()).tolist() == encoded(trained).tolist()
 
 
 def test_one_huge_amount_leaves_the_others_apart(column):

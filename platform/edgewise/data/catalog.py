@@ -66,7 +66,7 @@ class Loaded:
     notes: list[str]
 
 
-_DISPENSABLE = ("label_columns", "split_column", "exclude_columns", "category_columns", "time_column")
+_DISPENSABLE = ("id_column", "label_columns", "split_column", "exclude_columns", "category_columns", "time_column")
 _ENTRIES = TypeAdapter(list[Entry])
 
 

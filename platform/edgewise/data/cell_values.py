@@ -25,6 +25,8 @@ _GAPS = (
     "\\N",
 )
 _MISSING_SPELLINGS = pa.array({spell(gap) for gap in _GAPS for spell in (str, str.lower, str.upper, str.title)}, TEXT)
+NULLS = pa.array(["NULL", "null", "\\N", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan"], TEXT)
+"""The spellings of a gap that are no word either."""
 
 
 def is_text(cells: pa.Array) -> bool:

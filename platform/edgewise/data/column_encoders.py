@@ -35,7 +35,14 @@ def _one_hot(codes: np.ndarray, width: int) -> Matrix:
 
 
 def _folded(name: str, cells: pa.Array) -> pa.Array:
-    return as_text(cells) if name in EXACT_TEXTS else pc.utf8_lower(as_text(cells))
+    """One spelling for a category, since the next export may write True as 1, or 2 as 2.0."""
+    if name in EXACT_TEXTS:
+        return as_text(cells)
+    coded = as_text(cells).dictionary_encode()
+    values = pc.utf8_lower(coded.dictionary)
+    for pattern, replacement in ((r"^(-?\d+)[.,]0$", r"\1"), ("^true$", "1"), ("^false$", "0")):
+        values = pc.replace_substring_regex(values, pattern, replacement)
+    return values.take(coded.indices)
 
 
 def _scaled_rows(matrix: Matrix) -> Matrix:

@@ -27,8 +27,9 @@ def looks_like_date(cells: pa.Array) -> np.ndarray:
 
 
 def is_day_first(cells: pa.Array) -> bool | None:
-    """None where no cell tells. Dates with dots always start with the day."""
-    fields = pc.extract_regex(cells.filter(looks_like_date(cells)), _YEAR_LAST).drop_null()
+    """None where no cell tells. Dates with dots always start with the day, and 24-01-05 may start with the year."""
+    is_telling = looks_like_date(cells) & ~matches(cells, r"^\d\d-(0\d|1[012])-([012]\d|3[01])\b")
+    fields = pc.extract_regex(cells.filter(is_telling), _YEAR_LAST).drop_null()
     first, second = (fields.field(name).cast(pa.int8()).to_numpy() for name in ("first", "second"))
     days, months = ((first > 12) | matches(fields.field("mark"), r"\.")).sum(), (second > 12).sum()
     return None if not (days or months) else bool(days >= months)

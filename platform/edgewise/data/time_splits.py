@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import numpy as np
+import pyarrow as pa
 
 from edgewise.data.dataset import Dataset, Items, Part
 from edgewise.data.splits import DEFAULT_SHARES, Shares, Split, shares_of
@@ -110,8 +111,20 @@ def _require_one_timeline(config: SplitConfig) -> None:
         raise UserError("train_config.split.method=time_per_source is for link prediction. Use time.")
 
 
+def _require_one_unit(dataset: Dataset) -> None:
+    if dataset.nodes.times is None or dataset.edges.times is None:
+        return
+    latest = [float(np.fmax.reduce(times, initial=0)) for times in (dataset.nodes.times, dataset.edges.times)]
+    if min(latest) > 0 and len({(time >= _EPOCH_SECONDS[0], _per_second(time)) for time in latest}) > 1:
+        raise UserError(
+            f"The nodes' times run to {latest[0]:.15g} and the edges' to {latest[1]:.15g}, so their units differ. "
+            "Dates count as seconds since 1970. Write both columns in one way."
+        )
+
+
 def split_nodes_by_time(dataset: Dataset, config: SplitConfig, eligible: np.ndarray | None = None) -> Split:
     _require_one_timeline(config)
+    _require_one_unit(dataset)
     times = np.full(dataset.node_count, np.nan)
     # A node without a time of its own appears with its first edge.
     for ends in dataset.endpoints if dataset.edges.times is not None else ():
@@ -123,6 +136,12 @@ def split_nodes_by_time(dataset: Dataset, config: SplitConfig, eligible: np.ndar
     nodes = cutoffs.periods(times)
     edges = np.maximum(cutoffs.periods(_edge_times(dataset)), nodes[dataset.endpoints].max(axis=0))
     notes = [cutoffs.note]
+    dated = [name for name, column in dataset.edges.features.items() if pa.types.is_timestamp(column.type)]
+    if dated and dataset.edges.times is None:
+        notes.append(
+            f"The edges lack the time column, so training sees every edge between its nodes, whatever {dated[0]!r} "
+            "says. Give both time columns one name to prevent that."
+        )
     if timeless := (np.isnan(times) & dataset.nodes.listed).sum():
         notes.append(f"{timeless:,} nodes have no time, so their labels are in no part.")
     return Split(cutoffs.parts(targets), "time", notes=tuple(notes), periods={"nodes": nodes, "edges": edges})
@@ -173,7 +192,13 @@ def split_edges_by_time(
         return Split(np.where(is_target, periods, np.int8(Part.NONE)), config.method, periods={"edges": periods})
     cutoffs = cutoffs_of(times[counted], config, defaults)
     parts = cutoffs.parts(np.where(is_target, times, np.nan))
-    return Split(parts, "time", notes=(cutoffs.note,), periods={"edges": cutoffs.periods(times)})
+    notes = [cutoffs.note]
+    if dataset.edges.times is None:
+        notes.append(
+            "Only the nodes have times, so every held-out edge has a new node, which a model can tell by its lack "
+            "of edges. The figures may be too good: give the edges times if you can."
+        )
+    return Split(parts, "time", notes=tuple(notes), periods={"edges": cutoffs.periods(times)})
 
 
 def _periods_per_source(dataset: Dataset, times: np.ndarray, counted: np.ndarray, shares: Shares) -> np.ndarray:

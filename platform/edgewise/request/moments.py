@@ -16,4 +16,10 @@ def parse_moment(text: str) -> float | datetime:
         with suppress(ValueError):
             moment = datetime.strptime(text, spelling) if spelling else datetime.fromisoformat(text)
             return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    readings = set()
+    for spelling in ("%d/%m/%Y", "%m/%d/%Y"):
+        with suppress(ValueError):
+            readings.add(datetime.strptime(text, spelling).replace(tzinfo=UTC))
+    if len(readings) == 1:
+        return readings.pop()
     raise ValueError(f"{text!r} is not a number, or a date that can be read in one way only. Write it as 2024-01-31.")

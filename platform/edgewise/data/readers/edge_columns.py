@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from edgewise.data.cell_values import is_filled
+from edgewise.data.number_cells import is_number
 from edgewise.data.reading import Reading
 from edgewise.data.tables import roles
 from edgewise.data.tables.rejections import reject
@@ -14,11 +15,13 @@ from edgewise.errors import UserError, listing
 from edgewise.request.schema import DataConfig
 
 _THING = r"([\W_]?(node|account|acct|user|address))?([\W_]?id)?$"
-_SOURCE_NAME = re.compile(rf"(?i)^(source|src|from|head|start|sender|payer|origin|u){_THING}")
-_TARGET_NAME = re.compile(rf"(?i)^(target|dst|dest|destination|to|tail|end|receiver|recipient|payee|v){_THING}")
+# A bare `start` and `end` are more often times.
+_SOURCE_NAME = re.compile(rf"(?i)^(source|src|from|head|start(?!$)|sender|payer|origin|u){_THING}")
+_TARGET_NAME = re.compile(rf"(?i)^(target|dst|dest|destination|to|tail|end(?!$)|receiver|recipient|payee|v){_THING}")
 _ID_SUFFIX = re.compile(r"(?i)[\W_]?id$")
 _ROLE = re.compile(r"(?i)sour|src|from|targ|dst|dest|^to|\d|[\W_][ab]$|send|receiv|recip|paye|orig")
 _TWO_KINDS = re.compile(r"(?i)^(user|customer|author)\W(item|product|movie|book|song|paper)$")
+_FEW_ROWS, _KEY_SAMPLE = 20, 200_000
 
 
 def endpoint_columns(table: Table, reading: Reading) -> list[str]:
@@ -36,7 +39,8 @@ def endpoint_columns(table: Table, reading: Reading) -> list[str]:
         stated = [config.weight_column, config.time_column, config.split_column] if table.has_header else []
         taken = {*table.named("weight", "split"), *table.find_all(list(filter(None, stated)))}
         others = [name for name in names if name not in taken]
-        others = others if len(others) == 2 else list(filter(_ID_SUFFIX.search, others))
+        if len(others) != 2:
+            others = [name for name in others if _ID_SUFFIX.search(name) and not _is_row_key(table, name)]
         given = {found[0] for found, key in zip(ends, (config.source_column, config.target_column), strict=True) if key}
         if len(others) != 2 or not given <= set(others):
             raise UserError(
@@ -45,12 +49,27 @@ def endpoint_columns(table: Table, reading: Reading) -> list[str]:
             )
         is_reversed = others[1] in ends[0] or others[0] in ends[1]
         ends = [[name] for name in (others[::-1] if is_reversed else others)]
+        if config.header is None and not given and _may_be_an_edge(table, others):
+            reading.note(f"Took {listing(others)} for column names. If they are an edge, set data.header=false.")
     (source,), (target,) = ends
     if source == target:
         raise UserError(f"The source and the target are both column {source!r} of {table.path}.")
     if config.source_column is None or config.target_column is None:
         reading.note(f"Edges run between columns {source!r} and {target!r}.")
     return [source, target]
+
+
+def _may_be_an_edge(table: Table, names: list[str]) -> bool:
+    """Nothing tells a header of two words from an edge between two nodes that have no other."""
+    is_text_file = table.origins[0].unit == "line"
+    has_word_ids = not is_number(table.text(names[0])[:1])[0]
+    return is_text_file and table.has_header and has_word_ids and not any(map(_ID_SUFFIX.search, names))
+
+
+def _is_row_key(table: Table, name: str) -> bool:
+    """Such as `payment_id`, which names the edge and neither of its ends."""
+    sample = table.text(name)[:_KEY_SAMPLE]
+    return len(sample.unique()) == len(sample) > _FEW_ROWS
 
 
 def is_bipartite(end_names: list[str], config: DataConfig) -> bool:

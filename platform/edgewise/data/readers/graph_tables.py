@@ -12,12 +12,12 @@ from edgewise.data.dataset import EDGE, NODE, SIDES, Dataset, EdgeSet
 from edgewise.data.readers.edge_columns import endpoint_columns, is_bipartite, usable_edges, weight_column
 from edgewise.data.readers.feature_files import with_feature_file
 from edgewise.data.readers.node_tables import read_nodes
-from edgewise.data.reading import Reading
+from edgewise.data.reading import Reading, name_key
 from edgewise.data.tables import read_table, roles
 from edgewise.data.tables.feature_columns import read_features
 from edgewise.data.tables.table import Table
 from edgewise.data.tables.values import read_numbers
-from edgewise.errors import UserError
+from edgewise.errors import UserError, listing
 
 _POSITION = re.compile(r"-?\d+(,-?\d+)*")
 _LIST_OPTIONS = ("feature_columns", "exclude_columns", "category_columns")
@@ -49,7 +49,22 @@ def graph_of_tables(edge_table: Table, node_tables: Mapping[str, Sequence[Table]
         node_sets[kind], found = read_nodes(node_tables.get(kind, ()), ends.dictionary, reading)
         positions.append(found)
     sources, targets = (positions[-side][ends.indices.to_numpy()] for side, ends in enumerate(coded))
+    labels = [name for nodes in node_sets.values() for name in nodes.labels]
+    edge_table = _without_label_copies(edge_table, labels, end_names, edge_reading)
     return Dataset(node_sets, {EDGE: _read_edges(edge_table, end_names, sources, targets, bipartite, edge_reading)})
+
+
+def _without_label_copies(table: Table, labels: list[str], end_names: list[str], reading: Reading) -> Table:
+    """A payment's `is_fraud` is what its account's `is_fraud` was made from, and the audit sees only node features."""
+    config, keys = reading.config, {name_key(name) for name in labels if not name.isdecimal()}
+    stated = [*end_names, config.weight_column, config.time_column, *(config.feature_columns or ())]
+    kept = table.find_all(list(filter(None, stated)))
+    if copies := [name for name in table.columns if name_key(name) in keys and name not in kept]:
+        reading.note(
+            f"Left out of {table.path.name}, as the label has that name: {listing(copies)}. "
+            "data.feature_columns can bring it back."
+        )
+    return table.without(copies)
 
 
 def _without_positions(reading: Reading) -> Reading:

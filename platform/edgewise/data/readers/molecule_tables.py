@@ -19,6 +19,8 @@ _SAMPLE = 50
 def read(reading: Reading) -> Dataset:
     table, reading = roles.read_with_held_out(reading.config.path or "", reading)
     config, smiles = reading.config, smiles_column(table, reading)
+    if config.header is None and not featurize([smiles]).problems:
+        raise UserError(f"The first row of {table.path} holds the molecule {smiles!r:.60}. Set data.header=false.")
     for option in ("split_column", "time_column"):
         if (name := getattr(config, option)) is not None:
             table.require(name, option)

@@ -11,6 +11,11 @@ from edgewise.data.tables.table import Table
 from edgewise.errors import UserError, listing
 
 _SAMPLE = 2000
+_DAMAGED_IDS = {
+    r"^(NULL|null|None|NaN|nan|\\N|#N/A)$": "If it stands for no node, leave those cells blank.",
+    r"^\d+\.0$": "A data frame writes whole numbers so when their column has a gap.",
+    r"^\d[.,]\d+E\+\d+$": "A spreadsheet rounds long numbers so, which merges nodes. Export them as text.",
+}
 
 
 def id_column(table: Table, endpoints: pa.Array, reading: Reading) -> str:
@@ -26,6 +31,8 @@ def id_column(table: Table, endpoints: pa.Array, reading: Reading) -> str:
     fits = {name: fit(name) for name in dict.fromkeys([*_candidates(table), *filter(None, [chosen])])}
     best = max(fits, key=fits.__getitem__)
     if fits[best][0] < 0.5 and fits[best][1] < 0.9:
+        loose = _loosely(endpoints)
+        best = max(fits, key=lambda name: (positions_of(loose, _loosely(table.text(name))) >= 0).sum())
         raise UserError(
             f"No column of {table.path} matches the edges' endpoints, such as {listing(endpoints[:3].to_pylist())}. "
             f"The closest is {best!r}, with {fits[best][0]:.0%} of them.{_near_miss(endpoints, table.text(best))}"
@@ -69,6 +76,14 @@ def _near_miss(endpoints: pa.Array, ids: pa.Array) -> str:
 def report_near_misses(unlisted: pa.Array, ids: pa.Array, reading: Reading) -> None:
     if hint := _near_miss(unlisted, ids):
         reading.note(hint.strip())
+
+
+def report_damaged_ids(unlisted: pa.Array, reading: Reading) -> None:
+    """Ids stay as written, even those that the program which wrote them has probably spoiled."""
+    suspects = unlisted.filter(matches(unlisted, "|".join(_DAMAGED_IDS)))
+    for pattern, cause in _DAMAGED_IDS.items():
+        if len(found := suspects.filter(matches(suspects, pattern))):
+            reading.note(f"The endpoint {found[0].as_py()!r} is a node of exactly that name. {cause}")
 
 
 def without_totals(table: Table, id_name: str, endpoints: pa.Array, reading: Reading) -> Table:

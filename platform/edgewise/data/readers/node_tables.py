@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from edgewise.data.cell_values import is_filled, is_text, matches, split_cells
 from edgewise.data.dataset import Columns, NodeSet, items_table, positions_of
-from edgewise.data.readers.node_ids import id_column, report_near_misses, without_totals
+from edgewise.data.readers.node_ids import id_column, report_damaged_ids, report_near_misses, without_totals
 from edgewise.data.reading import Reading
 from edgewise.data.tables import roles
 from edgewise.data.tables.feature_columns import read_features
@@ -23,6 +23,7 @@ from edgewise.kernels.indexing import group_by
 def read_nodes(tables: Sequence[Table], endpoints: pa.Array, reading: Reading) -> tuple[NodeSet, np.ndarray]:
     """The nodes, and the position of each of the distinct `endpoints` among them."""
     if not tables:
+        report_damaged_ids(endpoints, reading)
         order, positions = _natural_order(endpoints), np.empty(len(endpoints), np.int32)
         positions[order] = np.arange(len(order))
         return NodeSet(items_table(id=endpoints.take(order), listed=np.zeros(len(endpoints), bool))), positions
@@ -33,6 +34,7 @@ def read_nodes(tables: Sequence[Table], endpoints: pa.Array, reading: Reading) -
         names = " or ".join(table.path.name for table in tables)
         reading.note(f"{len(unlisted):,} endpoints are not in {names}, and became nodes without features.")
         report_near_misses(unlisted, listed, reading)
+        report_damaged_ids(unlisted, reading)
     ids = pa.concat_arrays([listed, unlisted.take(_natural_order(unlisted))])
     columns: dict[str, Any] = {"id": ids, "listed": np.arange(len(ids)) < len(listed)}
     for table, piece in zip(tables, pieces, strict=True):

@@ -12,7 +12,7 @@ from edgewise.data.readers.number_files import files_must_agree
 from edgewise.data.reading import Reading
 from edgewise.kernels.indexing import distinct
 
-_MOST_CODE_COLUMNS = 16
+_MOST_CODE_COLUMNS, _LARGEST_CODE = 16, 255
 
 
 def read(reading: Reading) -> Dataset:
@@ -42,12 +42,12 @@ def read(reading: Reading) -> Dataset:
 
 
 def _features(values: np.ndarray | None, count: int) -> Columns:
-    """A few columns of integers are codes, as PyG's molecule sets have them."""
+    """A few columns of small integers are codes, as PyG's molecule sets have them."""
     if values is None:
         return {}
     if len(values) != count:
         raise ValueError(f"a feature matrix has {len(values):,} rows for {count:,} items")
     values = values.reshape(count, int(np.prod(values.shape[1:])))
-    if values.dtype.kind not in "iu" or values.shape[1] > _MOST_CODE_COLUMNS:
+    if values.dtype.kind not in "iu" or values.shape[1] > _MOST_CODE_COLUMNS or values.max(initial=0) > _LARGEST_CODE:
         return {"matrix": matrix_column(values)}
     return {f"type_{index}": pa.array(column).cast(TEXT) for index, column in enumerate(values.T)}

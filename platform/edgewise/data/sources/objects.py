@@ -1,8 +1,10 @@
 """Data frames and PyG objects, written to files so that a request names them like any other data."""
 
 import os
+import re
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from edgewise.data.sources.unpacking import file_hash
 from edgewise.errors import UserError
 from edgewise.files import atomic_folder
 
+_ID_NAME = re.compile(r"(?i:(^|[\W_])id([\W_]|$))|[a-z]I[dD]$")
 _GRAPH_FIELDS = ("x", "edge_attr", "edge_weight", "y", "train_mask", "val_mask", "test_mask")
 
 
@@ -50,7 +53,7 @@ def _arrow_table(frame: Any, key: str) -> pa.Table:
             return pa.table(frame)
         # An index with a name, or with values of its own, is the id. One that filtering left behind is not.
         has_ids = any(frame.index.names) or frame.index.dtype.kind not in "iu"
-        if key not in ("edges", "path") and not any("id" in str(name).lower() for name in frame.columns):
+        if key not in ("edges", "path", "features") and not any(_ID_NAME.search(str(name)) for name in frame.columns):
             has_ids = True
         frame = frame.reset_index(drop=not has_ids or frame.index.name in frame.columns).rename(columns=str)
         return pa.table({name: _arrow_column(frame[name]) for name in frame.columns})
@@ -59,11 +62,12 @@ def _arrow_table(frame: Any, key: str) -> pa.Table:
 
 
 def _arrow_column(series: Any) -> pa.Array:
-    try:
-        return pa.array(series)
-    except (pa.ArrowException, OverflowError):
-        # Numbers among words, which a file would hold as text too.
-        return pa.array(series.map(str, na_action="ignore"), pa.string())
+    with suppress(pa.ArrowException, OverflowError):
+        cells = pa.array(series)
+        if not getattr(getattr(cells.type, "value_type", cells.type), "extension_name", "").startswith("pandas."):
+            return cells
+    # Numbers among words, intervals and periods, which a file would hold as text too.
+    return pa.array(series.astype(object).map(str, na_action="ignore"), pa.string())
 
 
 def _write_features(matrix: Any, folder: Path) -> Path:
@@ -77,10 +81,21 @@ def _write_features(matrix: Any, folder: Path) -> Path:
 
 
 def _array(value: Any, name: str) -> np.ndarray:
-    array = np.asarray(value.detach().cpu().to_dense() if hasattr(value, "detach") else value)
+    if hasattr(value, "detach"):
+        value = value.detach().cpu().to_dense()
+        # NumPy has no bfloat16.
+        value = value.float() if value.is_floating_point() and value.element_size() < 4 else value
+    array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         raise UserError(f"{name} must be an array of numbers.")
     return array
+
+
+def _edge_index(graph: Any, number: int) -> np.ndarray:
+    ends, count = _array(graph.edge_index, "edge_index"), graph.num_nodes or 0
+    if ends.size and (ends.shape[:-1] != (2,) or ends.min() < 0 or ends.max() >= count):
+        raise UserError(f"edge_index of graph {number} must have the shape [2, edges], and hold 0 to {count - 1}.")
+    return ends.reshape(2, -1).astype(np.int64)
 
 
 def _graph_arrays(value: Any) -> dict[str, np.ndarray]:
@@ -95,7 +110,7 @@ def _graph_arrays(value: Any) -> dict[str, np.ndarray]:
             "data must be a data frame, a PyG Data object with edge_index, or a PyG data set or list of them."
         )
     counts = np.array([graph.num_nodes or 0 for graph in graphs])
-    ends = [_array(graph.edge_index, "edge_index").reshape(2, -1).astype(np.int64) for graph in graphs]
+    ends = [_edge_index(graph, number) for number, graph in enumerate(graphs)]
     arrays = {"node_counts": counts, "edge_index": np.hstack([*map(np.add, ends, np.cumsum(counts) - counts)])}
     for name in _GRAPH_FIELDS:
         pieces = [

@@ -18,12 +18,12 @@ def read_table(source: str, reading: Reading) -> Table:
     if suffix in (".parquet", ".pq") or path.is_dir():
         from edgewise.data.tables.typed import read_parquet
 
-        return read_parquet(path)
+        return read_parquet(path, reading)
     if suffix in (".sdf", ".sd"):
         from edgewise.data.tables.sdf import read_sdf
 
         return read_sdf(path, reading)
-    if suffix in (".xls", ".ods", ".numbers", ".json", ".jsonl"):
+    if suffix in (".xls", ".ods", ".numbers", ".json", ".jsonl", ".feather", ".arrow", ".pkl"):
         raise UserError(f"{path}: a table cannot be read from a {suffix} file. Save it as CSV, xlsx or Parquet.")
     from edgewise.data.tables.delimited import read_delimited
 

@@ -18,8 +18,8 @@ from edgewise.data.tables.values import read_dates, read_numbers, with_gaps
 from edgewise.errors import UserError, listing
 
 _ID_NAME = re.compile(
-    r"(?i:^(.*[\W_])?(id|idx|index|key|uuid|guid|number|no|nr|iban|phone|ssn)$|^unnamed|^__index|^(0|num|row|#)$)"
-    r"|[a-z]I[dD]$"
+    r"(?i:^(.*[\W_])?(id|idx|index|key|uuid|guid|number|no|nr|iban|phone|ssn)$|^unnamed|^__index"
+    r"|^(0|num|row|#|account|acct|card|mobile|tel|telephone|fax|msisdn|imei|ean|isbn)$)|[a-z]I[dD]$"
 )
 _TYPE_NAME = re.compile(r"(?i:^(.*[\W_])?(type|kind|category|class|code|zip|zipcode|postcode)$)|[a-z](Type|Code)$")
 _FEW_VALUES = 20
@@ -79,6 +79,9 @@ def as_lists(cells: pa.Array) -> pa.Array:
     if pa.types.is_list(cells.type):
         return cells
     cells = as_text(cells)
+    if matches(cells.drop_null(), r"^\[[-+\d.e\s]*\]$").all():
+        # NumPy prints arrays without commas, and so a data frame of them is saved.
+        cells = pc.replace_substring_regex(cells, r"\s+", ",")
     is_bracketed = matches(cells, r"^[\[{]").any()
     return split_cells(cells, "," if is_bracketed else max("|;,", key=lambda mark: matches(cells, f"[{mark}]").sum()))
 
@@ -105,8 +108,8 @@ def _kind(name: str, values: pa.Array, is_wanted: bool) -> ColumnKind | None:
         return "date"
     if numbers is None and not _is_meant_as_numbers(values):
         return "tags" if _holds_tags(distinct) else None if is_dropped else "category"
-    is_whole = numbers is not None and not (numbers % 1).any()
-    has_padded_codes = is_whole and is_text(distinct) and matches(distinct, r"^0\d").any()
+    is_whole = numbers is not None and (numbers == np.floor(numbers)).all()
+    has_padded_codes = is_whole and is_text(distinct) and matches(distinct, r"^0\d|^\+\d{8}").any()
     is_code = is_whole and (_ID_NAME.search(name) or _TYPE_NAME.search(name) or has_padded_codes)
     is_row_number = numbers is not None and is_whole and len(numbers) > _FEW_VALUES and (np.diff(numbers) == 1).all()
     if is_dropped and (is_row_number or is_code or _ID_NAME.search(name)):

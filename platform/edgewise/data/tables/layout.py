@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edgewise.data.cell_values import TEXT, is_filled, without_missing_spellings
+from edgewise.data.cell_values import TEXT, is_filled, matches, without_missing_spellings
 from edgewise.data.date_cells import looks_like_date
 from edgewise.data.number_cells import is_number, looks_numeric
 from edgewise.data.reading import Reading
@@ -100,11 +100,11 @@ def _words_above_values(columns: list[pa.Array], enough: int) -> bool:
 
 
 def _starts_with_names(columns: list[pa.Array]) -> bool:
-    """A word above numbers is a name. Otherwise the row is data if it holds a number, or a cell that recurs."""
+    """A word above numbers is a name. Otherwise the row is data if it has a number, codes or a recurring cell."""
     if _words_above_values(columns, enough=1):
         return True
     heads = pa.concat_arrays([cells[:1] for cells in columns]).drop_null()
-    if _is_value(heads).any():
+    if _is_value(heads).any() or matches(heads, r"\d.*\d.*\d|\w@\w").all():
         return False
     recurrences = sum(pc.is_in(cells[1:], value_set=heads).true_count for cells in columns)
     return recurrences == 0 or recurrences == len(heads) * len(_header_repeats(columns))

@@ -51,7 +51,9 @@ def split_column(table: Table, reading: Reading) -> str | None:
     if reading.config.split_column is not None:
         return table.find(reading.config.split_column)
     for name in table.named("split"):
-        if set(pc.utf8_lower(table.text(name)).drop_null().unique().to_pylist()) <= set(_PARTS):
+        words = set(pc.utf8_lower(table.text(name)).drop_null().unique().to_pylist())
+        # One stray word among them is an error to report, and no reason to draw another split.
+        if words <= set(_PARTS) or (words & set(_PARTS) and name not in table.find_all(reading.config.exclude_columns)):
             reading.note(f"Split column of {table.path.name}: {name!r}.")
             return name
     return None

@@ -9,12 +9,15 @@ import pyarrow.parquet
 
 from edgewise.data.cell_values import TEXT, as_text, blank_out, tidied
 from edgewise.data.date_cells import INSTANT
+from edgewise.data.reading import Reading, name_key
 from edgewise.data.sources.unpacking import require_cells, require_size
 from edgewise.data.tables.table import Origin, Table
 from edgewise.errors import UserError
 
+_BYTES = (pa.binary(), pa.large_binary())
 
-def read_parquet(path: Path) -> Table:
+
+def read_parquet(path: Path, reading: Reading) -> Table:
     """A file, or the folder of them that Spark and warehouses write."""
     try:
         dataset = pyarrow.parquet.ParquetDataset(path)
@@ -23,7 +26,12 @@ def read_parquet(path: Path) -> Table:
             groups = [about.row_group(number) for number in range(about.num_row_groups)]
             require_size(sum(group.total_byte_size for group in groups), file)
             require_cells(sum(group.column(n).num_values for group in groups for n in range(group.num_columns)), file)
-        return table_of_arrow(dataset.read(), path)
+        table, excluded = dataset.read(), set(map(name_key, reading.config.exclude_columns or ()))
+        # Blanked, since an excluded column may be of a type that cannot be read.
+        for place, name in enumerate(table.column_names):
+            if name_key(name) in excluded and (pa.types.is_nested(table[place].type) or table[place].type in _BYTES):
+                table = table.set_column(place, name, pa.nulls(table.num_rows))
+        return table_of_arrow(table, path)
     except (OSError, pa.ArrowException) as error:
         raise UserError(f"{path} is not a Parquet file that can be read: {error}") from None
 
@@ -50,7 +58,9 @@ def _plain(name: str, column: pa.ChunkedArray, path: Path) -> Iterator[tuple[str
         else:
             yield name, _scalars(column.cast(TEXT) if kind == pa.string() else column)
     except pa.ArrowException:
-        raise UserError(f"Column {name!r} of {path} has the type {kind}, which is no feature. Remove it.") from None
+        raise UserError(
+            f"Column {name!r} of {path} has the type {kind}, which is no feature. List it in data.exclude_columns."
+        ) from None
 
 
 def _scalars(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -60,6 +70,12 @@ def _scalars(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
         return _scalars(cells.dictionary_decode())
     if cells.type == pa.uuid():
         return pa.array([cell and str(cell) for cell in cells.to_pylist()], TEXT)
+    if pa.types.is_decimal(cells.type):
+        # Warehouses store even ids as decimals, with a scale of 10 or so.
+        try:
+            return as_text(cells.cast(pa.decimal256(76, 0)))
+        except pa.ArrowInvalid:
+            return as_text(cells).cast(pa.float64())
     if pa.types.is_floating(cells.type):
         return blank_out(cells.cast(pa.float64()), pc.is_nan(cells.cast(pa.float64())))
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):

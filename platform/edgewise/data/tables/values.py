@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edgewise.data.cell_values import blank_out, is_filled, is_text, matches, without_missing_spellings
+from edgewise.data.cell_values import NULLS, blank_out, is_filled, is_text, matches, without_missing_spellings
 from edgewise.data.date_cells import is_day_first, looks_like_date, parse_dates, seconds_of
 from edgewise.data.number_cells import decimal_mark, is_number, looks_numeric, parse_numbers
 from edgewise.data.reading import Reading
@@ -19,7 +19,7 @@ _SAMPLE = 1000
 
 
 def with_gaps(table: Table, name: str, reading: Reading) -> pa.Array:
-    """Among numbers or dates, `NA` is a gap. Among words it may be North America, and stays."""
+    """Among numbers or dates, `NA` is a gap. Among words it may be North America, and stays, unlike `NULL`."""
     cells = table.columns[name]
     if (gaps := reading.config.null_values) and not pa.types.is_nested(cells.type):
         cells = blank_out(cells, pc.is_in(table.text(name), value_set=pa.array(gaps, pa.large_string())))
@@ -27,7 +27,7 @@ def with_gaps(table: Table, name: str, reading: Reading) -> pa.Array:
         return cells
     sample = rest.drop_null()[:_SAMPLE]
     is_value = looks_numeric(sample) | looks_like_date(sample) | matches(sample, "^(?i:true|false|yes|no)$")
-    return rest if 2 * is_value.sum() >= len(sample) else cells
+    return rest if 2 * is_value.sum() >= len(sample) else blank_out(cells, pc.is_in(cells, value_set=NULLS))
 
 
 def _convention(table: Table, cells: pa.Array, tell: Callable[[pa.Array], Convention | None]) -> Convention | None:
@@ -41,7 +41,16 @@ def _convention(table: Table, cells: pa.Array, tell: Callable[[pa.Array], Conven
 def mark_of(table: Table, cells: pa.Array, reading: Reading) -> str | None:
     if reading.config.decimal or not is_text(cells) or not matches(cells, "[.,]").any():
         return reading.config.decimal
-    return _convention(table, cells, decimal_mark)
+    mark = _convention(table, cells, decimal_mark)
+    # No program writes decimals as 25.000 in one cell and as 12 in another.
+    is_padded = matches(cells, r"^-?[1-9]\d{0,2}\.\d\d0$") if mark is None else np.zeros(1, bool)
+    if is_padded.any() and matches(cells, r"^-?[1-9]\d{0,2}$").any():
+        row = int(is_padded.argmax())
+        raise UserError(
+            f"{table.place(row)}: {cells[row].as_py()!r} has a point that may mark decimals or thousands. "
+            "Set data.decimal to '.' or ','."
+        )
+    return mark
 
 
 def read_numbers(table: Table, name: str, reading: Reading) -> np.ndarray:
@@ -72,7 +81,10 @@ def read_dates(table: Table, name: str, reading: Reading) -> pa.Array:
         cell = cells[wrong[0] : wrong[0] + 1]
         where = f"{table.place(wrong[0])}: {cell[0].as_py()!r:.60} in column {name!r}"
         if day_first is None and parse_dates(cell, True)[0].is_valid:
-            raise UserError(f"{where} may start with the day or with the month. Set data.day_first to true or false.")
+            raise UserError(
+                f"{where} may start with the day or with the month. Set data.day_first to true or false, "
+                "or write it as 2024-01-31 if it starts with the year."
+            )
         raise UserError(
             f"{where} is not a date like the others. Write it as 2024-01-31, list it in data.null_values if it marks "
             "a gap, or list the column in data.category_columns."

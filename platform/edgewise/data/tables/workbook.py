@@ -24,7 +24,8 @@ def read_sheet(path: Path, wanted: str | None, reading: Reading) -> Table:
     try:
         # It warns of every style and extension that it does not know.
         with warnings.catch_warnings(action="ignore"), path.open("rb") as stream:
-            rows = _rows(_sheet(openpyxl.load_workbook(stream, read_only=True, data_only=True), wanted, path), path)
+            sheet = _sheet(openpyxl.load_workbook(stream, read_only=True, data_only=True), wanted, path)
+            rows = _rows(sheet, path, reading.config.decimal or ".")
     except UserError:
         raise
     # A damaged workbook can raise nearly anything.
@@ -54,20 +55,21 @@ def _sheet(book: Any, wanted: str | None, path: Path) -> Any:
     return sheets[next(iter(used or sheets))]
 
 
-def _rows(sheet: Any, path: Path) -> list[list[str]]:
+def _rows(sheet: Any, path: Path, mark: str) -> list[list[str]]:
     # The size that a sheet declares is often wrong.
     sheet.reset_dimensions()
     rows, width = [], 0
     for values in sheet.iter_rows(values_only=True):
-        rows.append(list(map(_cell_text, values)))
+        rows.append([_cell_text(value, mark) for value in values])
         width = max(width, len(values))
         require_cells(len(rows) * width, path)
     return rows
 
 
-def _cell_text(value: Any) -> str:
+def _cell_text(value: Any, mark: str) -> str:
+    """Numbers are spelled with the decimal mark that they will be read by."""
     if isinstance(value, float):
-        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else repr(value)
+        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else repr(value).replace(".", mark)
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return "" if value is None else str(value)

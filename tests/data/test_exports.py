@@ -1,0 +1,161 @@
+"""What databases, warehouses, spreadsheets and data frames do to the tables that they write."""
+
+import uuid
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+import torch
+from torch_geometric.data import Data
+
+import edgewise
+from edgewise import UserError
+from edgewise.data.matrix_columns import as_dense, matrix_of
+from edgewise.request.moments import parse_moment
+from tests.helpers import load, prepared
+
+EDGES = "source,target\na,b\nb,c\n"
+CHAIN = [(row, row // 2) for row in range(1, 30)]
+
+
+@pytest.fixture
+def files(tmp_path):
+    def write(**tables):
+        paths = {}
+        for key, table in tables.items():
+            if isinstance(table, str):
+                paths[key] = tmp_path / f"{key}.csv"
+                paths[key].write_text(table)
+            else:
+                paths[key] = tmp_path / f"{key}.parquet"
+                pyarrow.parquet.write_table(pa.table(table), paths[key])
+        return paths
+
+    return write
+
+
+def staged(**data):
+    return load(dataset_id=edgewise.load_data(data, progress=False)["dataset_id"]).dataset
+
+
+def test_null_is_no_class_but_na_may_be(files):
+    nodes = "id,label\na,NA\nb,NULL\nc,\\N\nd,EU\ne,N/A\n"
+    labels = load(**files(edges=EDGES, nodes=nodes)).dataset.nodes.labels["label"]
+    assert labels.to_pylist() == ["NA", None, None, "EU", None]
+
+
+@pytest.mark.parametrize("spoiled", ["NULL", "2.0", "1.23457E+15"])
+def test_an_id_that_an_export_spoiled_is_kept_and_pointed_out(files, spoiled):
+    loaded = load(**files(edges=f"source,target\n1,2\n3,{spoiled}\n"))
+    assert spoiled in loaded.dataset.node_names.to_pylist()
+    assert any(repr(spoiled) in note for note in loaded.notes)
+
+
+def test_a_first_edge_is_not_lost_as_a_header(files):
+    ids = [uuid.uuid5(uuid.NAMESPACE_DNS, str(number)) for number in range(4)]
+    assert load(**files(edges="{},{}\n{},{}\n".format(*ids))).entry.edges == 2
+    assert any("data.header=false" in note for note in load(**files(edges="ann,bob\ncy,di\n")).notes)
+
+
+def test_start_and_end_dates_are_not_the_endpoints(files):
+    edges = "user1_id,user2_id,start,end\n1,2,2024-01-01,2024-02-01\n2,3,2024-01-02,2024-02-05\n"
+    assert load(**files(edges=edges)).dataset.node_names.to_pylist() == ["1", "2", "3"]
+
+
+def test_an_edge_column_with_the_labels_name_is_no_feature(files):
+    data = files(edges="from,to,amount,IS_FRAUD\na,b,1.5,0\nb,c,2.5,1\n", nodes="id,is_fraud\na,0\nb,1\nc,1\n")
+    assert list(load(**data, label_columns="is_fraud").dataset.edges.features) == ["amount"]
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        ({"nodes": "id;sum\na;1.234\nb;25.000\nc;12\n"}, "line 3: '25.000' has a point that may mark"),
+        ({"nodes": "id,day\na,24-01-05\nb,24-02-17\nc,23-12-31\n"}, "line 2: '24-01-05'.*starts with the year"),
+        ({"nodes": "id,split\na,train\nb,holdout\nc,test\n"}, "line 3: the split column 'split' holds 'holdout'"),
+        ({"edges": "from,to\n5,6\n6,7\n", "nodes": "x,id\n1,005\n2,006\n5,007\n"}, "as '5' does from '005'"),
+        (
+            {"edges": "payment_id,account_id,other\n" + "".join(f"{a},{b},{b + 1}\n" for a, b in CHAIN)},
+            "Which columns .* are the endpoints",
+        ),
+        ({"path": "CCO ethanol\nCCN amine\nCCC propane\n"}, "holds the molecule 'CCO'"),
+    ],
+)
+def test_what_could_be_misread_is_refused(files, tables, message):
+    with pytest.raises(UserError, match=message):
+        load(**files(**tables if "path" in tables else {"edges": EDGES} | tables))
+
+
+def test_decimals_in_parquet_are_ids_or_numbers(files):
+    kind = pa.decimal128(38, 3)
+    ids, amounts = (pa.array(map(Decimal, texts), kind) for texts in (["1", "9007199254740993"], ["1.5", "2"]))
+    dataset = load(**files(edges={"src": ids, "dst": [2, 1], "amount": amounts}), decimal=",").dataset
+    assert dataset.node_names.to_pylist() == ["1", "2", "9007199254740993"]
+    assert dataset.edges.features["amount"].to_pylist() == [1.5, 2]
+
+
+def test_a_parquet_column_that_cannot_be_read_can_be_excluded(files):
+    data = files(edges=EDGES, nodes={"id": list("abc"), "photo": [b"\xff"] * 3, "size": [1.5, 2, 3]})
+    with pytest.raises(UserError, match=r"'photo'.*data.exclude_columns"):
+        load(**data)
+    assert list(load(**data, exclude_columns="photo").dataset.nodes.features) == ["size"]
+
+
+def test_a_workbooks_numbers_do_not_depend_on_the_decimal_mark(files, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["id", "size"], ["a", 1.234], ["b", 2.345], ["c", 3]):
+        book.active.append(row)
+    book.save(tmp_path / "nodes.xlsx")
+    nodes = load(**files(edges=EDGES), nodes=tmp_path / "nodes.xlsx", decimal=",").dataset.nodes
+    assert nodes.features["size"].to_pylist() == [1.234, 2.345, 3]
+
+
+def test_a_frames_index_is_its_id_and_its_bins_are_categories():
+    edges, frame = pd.DataFrame([[0, 1], [1, 2]]), pd.DataFrame({"paid": [1.5, 2.5, 3.5]})
+    nodes = staged(edges=edges, nodes=frame.assign(band=pd.cut(frame.paid, [0, 3, 6]))).nodes
+    assert nodes.ids.to_pylist() == ["0", "1", "2"]
+    assert nodes.features["band"].to_pylist() == ["(0, 3]", "(0, 3]", "(3, 6]"]
+    matrix = staged(edges=edges, features=pd.DataFrame(frame.values)).nodes.features["matrix"]
+    assert as_dense(matrix_of(matrix)).tolist() == [[1.5], [2.5], [3.5]]
+
+
+@pytest.mark.parametrize("kind", [torch.bfloat16, torch.int64])
+def test_counts_in_a_pyg_graph_stay_numbers(kind):
+    graph = Data(x=torch.tensor([[1], [2], [512]], dtype=kind), edge_index=torch.tensor([[0, 1], [1, 2]]))
+    assert as_dense(matrix_of(staged(path=graph).nodes.features["matrix"])).tolist() == [[1], [2], [512]]
+
+
+@pytest.mark.parametrize("ends", [[[0, 1], [1, 2], [2, 0]], [[3], [4]]])
+def test_edges_that_are_transposed_or_in_the_next_graph_are_refused(ends):
+    graphs = [Data(edge_index=torch.tensor(own), num_nodes=3) for own in (ends, [[0], [1]])]
+    with pytest.raises(UserError, match="edge_index of graph 0"):
+        staged(path=graphs)
+
+
+@pytest.mark.parametrize("text", ["15/09/2024", "9/15/2024"])
+def test_a_cutoff_may_be_any_date_that_reads_one_way(text):
+    assert parse_moment(text) == datetime(2024, 9, 15, tzinfo=UTC)
+
+
+@pytest.fixture
+def timed(files):
+    def request(task, edge_column, edge_time):
+        nodes = "id,label,time\n" + "".join(f"{row},{row % 2},2024-01-{row + 1:02}\n" for row in range(30))
+        edges = f"source,target,{edge_column}\n" + "".join(f"{a},{b},{edge_time}\n" for a, b in CHAIN)
+        return {"task": task, "data": files(nodes=nodes, edges=edges) | {"time_column": "time"}}
+
+    return request
+
+
+def test_node_dates_beside_edge_milliseconds_are_refused(timed):
+    with pytest.raises(UserError, match="their units differ"):
+        prepared(timed("node_classification", "time", 1_704_067_200_000))
+
+
+@pytest.mark.parametrize(("task", "warning"), [("node_classification", "'paid_at'"), ("link_prediction", "too good")])
+def test_a_split_by_the_nodes_times_alone_says_what_it_cannot_do(timed, task, warning):
+    assert any(warning in note for note in prepared(timed(task, "paid_at", "2024-06-01")).split.notes)
