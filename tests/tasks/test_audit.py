@@ -58,6 +58,12 @@ def test_the_run_tells_of_a_molecule_in_train_and_test_and_of_rejected_rows(requ
     assert json.loads(load_text(f"{stored}/audit.json")) == result["audit"]
 
 
+def test_graphs_that_differ_only_in_their_edge_features_are_no_copies(public_data):
+    data = {"path": public_data / "tu/MUTAG"}
+    assert findings({"task": "graph_classification", "data": data}, "overlap") == []
+    assert edgewise.inspect_data(data, progress=False)["repeated_graphs"] == 0
+
+
 def test_inspect_counts_what_is_odd_about_a_graph(tmp_path):
     edges = [["source", "target"], *(["hub", node] for node in range(20)), [0, "hub"], [1, 1], [2, "ghost"], [3, ""]]
     nodes = [
