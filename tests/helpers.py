@@ -17,6 +17,7 @@ from edgewise.data.matrix_columns import matrix_column
 from edgewise.inference.model_folder import read_model
 from edgewise.request.parsing import build_data_config, build_request, settings_of
 from edgewise.tracking.locating import locate
+from edgewise.tracking.store import Store
 from edgewise.training.context import Context
 from edgewise.training.loop import fit
 from edgewise.workflows.preparation import prepare
@@ -98,3 +99,8 @@ def assert_close(actual, expected, tolerance=1e-5):
         assert abs(actual - expected) <= tolerance * max(1, abs(expected))
     else:
         assert actual == expected
+
+
+def child_runs(run_id):
+    store = Store(Workspace.open())
+    return store.client.search_runs([store.experiment.experiment_id], f"tags.`mlflow.parentRunId` = '{run_id}'")

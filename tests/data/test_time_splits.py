@@ -102,7 +102,7 @@ def test_what_comes_after_a_cutoff_changes_no_weight(timed, task, batch_size):
 
 
 def test_a_reloaded_model_judges_each_part_on_its_own_snapshot(timed):
-    request = {"task": "node_classification", "data": timed(), "train_config": CUTOFFS}
+    request = {"task": "node_regression", "data": timed() | {"label_columns": "x"}, "train_config": CUTOFFS}
     result, final = edgewise.train(request, progress=False), fitted(request).progress
     assert result["split"] == {"method": "time", "train": 75, "val": 39, "test": 36}
     reloaded = edgewise.infer(result["model_id"], {"split": "val"})["evaluation"]["loss"]
@@ -147,3 +147,8 @@ def test_dates_cut_times_that_are_counted_in_milliseconds(tmp_path):
     assert np.bincount(
         prepared({"task": "link_prediction", "data": data}, train_config=CUTOFFS).split.parts
     ).tolist() == [60, 31, 9]
+
+
+def test_links_are_not_split_by_their_nodes_times_alone(timed, communities):
+    with pytest.raises(UserError, match="the edge table needs"):
+        prepared({"task": "link_prediction", "data": timed() | {"edges": communities["edges"]}}, train_config=CUTOFFS)

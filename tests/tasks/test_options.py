@@ -16,6 +16,7 @@ ALGO_CHANGES = [
     (NODE, None, {"hidden_dim": 8, "embedding_dim": 4, "node_embedding_dim": 4, "num_layers": 3, "dropout": 0.1}),
     (NODE, None, {"input_dropout": 0.3, "activation": "gelu", "final_activation": True, "use_normalization": True}),
     (NODE, None, {"use_residual_connection": True, "jumping_knowledge": "max", "head": "none"}),
+    (NODE, None, {"node_dropout": 0.5, "consistency": 1}),
     (NODE, "GAT", {"gat_heads": 4, "attention_dropout": 0.5, "head": "none"}),
     (NODE, "TRANSFORMER", {"gat_heads": 4, "attention_dropout": 0.5}),
     (NODE, "APPNP", {"appnp_k": 2, "appnp_alpha": 0.5}),
@@ -46,6 +47,7 @@ TRAIN_CHANGES = {
     "class_weight": "balanced",
     "scheduler": "cosine",
     "grad_clip": 1e-6,
+    "weight_averaging": 2,
 }
 CHANGES = [(task, model, "algo_config", *change) for task, model, changes in ALGO_CHANGES for change in changes.items()]
 CHANGES += [(NODE, None, "train_config", *change) for change in TRAIN_CHANGES.items()]

@@ -25,12 +25,12 @@ def text_keys(texts: pa.Array) -> np.ndarray:
 def graph_keys(dataset: Dataset) -> np.ndarray:
     """A key for each member graph, from its shape and features: two spellings of one molecule get the same."""
     assert dataset.graphs is not None
-    features = dict(dataset.nodes.features)
+    features, of_edges = dict(dataset.nodes.features), dataset.edges.features
     if "atom" in features:
-        # A chirality tag depends on the order in which the atoms were written.
-        features["atom"] = list_column(np.delete(matrix_of(features["atom"]), _CHIRALITY, axis=1))
+        # A chirality tag depends on the order in which the atoms were written. The other codes tell the bonds.
+        features["atom"], of_edges = list_column(np.delete(matrix_of(features["atom"]), _CHIRALITY, axis=1)), {}
     keys = refined_keys(
-        row_keys(features, dataset.node_count), dataset.endpoints, np.zeros(dataset.edges.count, np.uint64)
+        row_keys(features, dataset.node_count), dataset.endpoints, row_keys(of_edges, dataset.edges.count)
     )
     return mix(np.add.reduceat(keys, dataset.graphs.node_offsets[:-1]))
 

@@ -184,7 +184,12 @@ def split_edges_by_time(
     counts_repeats: bool,
 ) -> Split:
     """The shares are of pairs, each at its first occurrence, unless repeats count."""
-    times, counted = _edge_times(dataset), np.flatnonzero(is_target)
+    times, counted = dataset.edges.times, np.flatnonzero(is_target)
+    if times is None:
+        # Every held-out edge would have a new node, which a model could tell by its lack of edges.
+        raise UserError(
+            "To split links by time, the edge table needs data.time_column. Or set train_config.split.method=random."
+        )
     if not counts_repeats:
         counted = counted[_first_times(times[counted], keys[counted])[0]]
     if config.method == "time_per_source":
@@ -192,13 +197,7 @@ def split_edges_by_time(
         return Split(np.where(is_target, periods, np.int8(Part.NONE)), config.method, periods={"edges": periods})
     cutoffs = cutoffs_of(times[counted], config, defaults)
     parts = cutoffs.parts(np.where(is_target, times, np.nan))
-    notes = [cutoffs.note]
-    if dataset.edges.times is None:
-        notes.append(
-            "Only the nodes have times, so every held-out edge has a new node, which a model can tell by its lack "
-            "of edges. The figures may be too good: give the edges times if you can."
-        )
-    return Split(parts, "time", notes=tuple(notes), periods={"edges": cutoffs.periods(times)})
+    return Split(parts, "time", notes=(cutoffs.note,), periods={"edges": cutoffs.periods(times)})
 
 
 def _periods_per_source(dataset: Dataset, times: np.ndarray, counted: np.ndarray, shares: Shares) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from edgewise.data.dataset import Dataset, Items, Level, Part, positions_of
-from edgewise.data.item_keys import graph_keys, pair_keys, refined_keys, row_keys
+from edgewise.data.item_keys import graph_keys, pair_keys, row_keys
 from edgewise.data.link_splits import in_training_graph
 from edgewise.data.matrix_columns import as_dense, is_matrix, matrix_of
 from edgewise.data.splits import PARTS, Split
@@ -56,19 +56,9 @@ def _repeated_pairs(dataset: Dataset, split: Split) -> Iterator[Finding]:
     )
 
 
-def copy_keys(dataset: Dataset) -> np.ndarray:
-    """Equal for copies of a graph. `graph_keys` ignores edge features, and so joins graphs that differ only in them."""
-    assert dataset.graphs is not None
-    if "atom" in dataset.nodes.features:
-        # An atom's codes already tell its bonds.
-        return graph_keys(dataset)
-    nodes, edges = (row_keys(items.features, items.count) for items in (dataset.nodes, dataset.edges))
-    return np.add.reduceat(refined_keys(nodes, dataset.endpoints, edges), dataset.graphs.node_offsets[:-1])
-
-
 def _repeated_graphs(dataset: Dataset, split: Split) -> Iterator[Finding]:
     graphs, training = dataset.items("graphs"), split.rows(Part.TRAIN)
-    keys = graph_keys(dataset) if graphs.has("smiles") else copy_keys(dataset)
+    keys = graph_keys(dataset)
     if not graphs.has("smiles"):
         return _overlaps(keys, training, split, "graphs are alike in shape and features to a training graph")
     shared = np.intersect1d(keys[training], keys[split.parts > Part.TRAIN])

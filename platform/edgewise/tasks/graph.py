@@ -25,6 +25,7 @@ from edgewise.tasks.labelled_answers import LabelledAnswerer
 from edgewise.tasks.new_graphs import answer_new_graphs
 
 EVALUATION_BATCH = 256
+LARGE_SET = 10_000
 
 
 def _members(dataset: Dataset) -> GraphSet:
@@ -125,7 +126,7 @@ class GraphTask(LabelledTask):
 
     def recipe(self, dataset: Dataset, split: Split, request: Request) -> Settings:
         graphs, is_regression = _members(dataset), request.traits.labels == "numbers"
-        is_large = graphs.count > 10_000
+        is_large = graphs.count > LARGE_SET
         recipe: Settings = {
             "train_config.epochs": 50 if is_large else 100,
             "train_config.lr": 0.001,

@@ -21,6 +21,7 @@ from edgewise.request.queries import InferConfig, NodeQuery
 from edgewise.request.schema import Request
 from edgewise.tasks.answering import NodeIndex, require_split, rows_or_errors, split_rows, unknown_node
 from edgewise.tasks.contract import Answer, Assignment, Blueprint, Objective, Row
+from edgewise.tasks.homophily import is_homophilous
 from edgewise.tasks.labelled import LabelledBatch, LabelledObjective, LabelledTask
 from edgewise.tasks.labelled_answers import LabelledAnswerer
 from edgewise.tasks.networks import open_store, require_single_graph, sampling_recipe
@@ -30,6 +31,14 @@ SAMPLE_ROWS = 10
 SHARPNESS = 2
 FEW_LABELS = 1000
 """With fewer training nodes than this, a bag of words is soon learned by heart."""
+
+CONSISTENT: Settings = {
+    "model": "APPNP",
+    "algo_config.appnp_k": 4,
+    "algo_config.appnp_alpha": 0.2,
+    "algo_config.consistency": 1,
+    "algo_config.node_dropout": 0.5,
+}
 
 
 class NodeObjective(LabelledObjective):
@@ -168,6 +177,7 @@ class NodeTask(LabelledTask):
     def recipe(self, dataset: Dataset, split: Split, request: Request) -> Settings:
         recipe: Settings = {"train_config.epochs": 300, "train_config.early_stop_patience": 100}
         is_sparse, is_featureless = has_sparse_features(dataset), not dataset.nodes.features and not split.periods
+        is_open, sampling = not (request.model or request.init_from), sampling_recipe(request, batch_size=1024)
         dropout = 0.1 if request.traits.labels == "numbers" else 0.5
         if is_sparse and len(split.rows(Part.TRAIN)) < FEW_LABELS:
             dropout = 0.8
@@ -178,13 +188,19 @@ class NodeTask(LabelledTask):
                 "final_activation",
             }:
                 recipe["algo_config.head"] = "none"
+            if is_open and not sampling and request.traits.labels == "classes" and is_homophilous(dataset, split):
+                # The unlabelled nodes then have much to teach.
+                dropout, recipe = 0.5, recipe | CONSISTENT
+        elif is_open and dataset.nodes.features and not (is_sparse or request.upstream_model_id):
+            # In a table, a node's own columns say most, and GCN would blur them with its neighbours'.
+            recipe["model"] = "SAGE"
         if is_featureless:
             recipe |= {"algo_config.node_embedding_dim": 64, "algo_config.num_layers": 3}
         if "dropout" in request.algo_config.model_fields_set:
             dropout = request.algo_config.dropout
         recipe["algo_config.dropout"] = dropout
         recipe["algo_config.input_dropout"] = dropout if is_sparse or is_featureless else 0
-        return recipe | sampling_recipe(request, batch_size=1024)
+        return recipe | sampling
 
     def blueprint(self, dataset: Dataset, split: Split, request: Request, notes: list[str]) -> Blueprint:
         if split.periods and request.algo_config.node_embedding_dim:

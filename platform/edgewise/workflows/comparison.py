@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -25,16 +26,20 @@ def metrics_of(examined: Mapping[str, Examined]) -> dict[str, float]:
     return {f"{part}_{name}": value for part, own in examined.items() for name, value in own.evaluation.metrics.items()}
 
 
-def compare(prepared: Prepared, exam: Examination, own: Mapping[str, Examined], workspace: Workspace) -> dict[str, Any]:
-    """`baselines` and `verdict`, for the result. The verdict rests on the test part, if there is one."""
+def compare(
+    prepared: Prepared, exam: Examination, by_seed: Sequence[Mapping[str, Examined]], workspace: Workspace
+) -> dict[str, Any]:
+    """`baselines` and `verdict`, for the result. The verdict is on the mean over seeds, in the test part if any."""
+    own = by_seed[0]
     metric = prepared.assignment.request.train_config.metric or ""
     part = next((name for name in ("test", "val") if name in own and metric in own[name].evaluation.metrics), None)
     if part is None or not prepared.assignment.request.train_config.baselines:
         return {"baselines": [], "verdict": None}
     key, baselines = f"{part}_{metric}", _baselines(prepared, exam, part, workspace)
     rival = max(baselines, key=lambda baseline: merit(metric, baseline["metrics"][key]))
-    value, other = own[part].evaluation.metrics[metric], rival["metrics"][key]
-    gains = interval(merit(metric, own[part].resampled - np.array(rival["resampled"], float)))
+    value, other = fmean(seed[part].evaluation.metrics[metric] for seed in by_seed), rival["metrics"][key]
+    resampled = np.mean([seed[part].resampled for seed in by_seed], axis=0)
+    gains = interval(merit(metric, resampled - np.array(rival["resampled"], float)))
     is_sure, is_ahead = gains is not None and gains[0] * gains[1] > 0, merit(metric, value - other) > 0
     outcome = "tie" if value == other or not is_sure else "win" if is_ahead else "loss"
     relation = "beats" if is_ahead else "only equals" if value == other else "loses to"
@@ -54,7 +59,7 @@ def compare(prepared: Prepared, exam: Examination, own: Mapping[str, Examined], 
             "message": message,
             "metric": key,
             "value": value,
-            "interval": interval(own[part].resampled),
+            "interval": interval(resampled),
             "baseline": rival["name"],
             "gain": merit(metric, value - other),
             "gain_interval": gains,

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from edgewise.data.catalog import Loaded
 from edgewise.data.column_encoders import fit_column
 from edgewise.data.dataset import Dataset, Items, Level
+from edgewise.data.item_keys import graph_keys
 from edgewise.data.number_cells import parse_numbers
 from edgewise.data.splits import PARTS, Split
 from edgewise.errors import UserError
@@ -17,7 +18,6 @@ from edgewise.kernels.indexing import distinct, distinct_pairs
 from edgewise.request.base import validate
 from edgewise.request.schema import DataConfig, Request
 from edgewise.tasks.answering import best_first
-from edgewise.tasks.audit import copy_keys
 from edgewise.tasks.targets.base import class_indices, class_names
 from edgewise.workflows.preparation import cached_split
 from edgewise.workspace import Workspace
@@ -72,7 +72,7 @@ def _structure(dataset: Dataset) -> dict[str, Any]:
         "degree": _spread(degrees),
     }
     if dataset.graphs:
-        repeated = dataset.graphs.count - len(distinct(copy_keys(dataset)))
+        repeated = dataset.graphs.count - len(distinct(graph_keys(dataset)))
         return facts | {"graph_size": _spread(dataset.graphs.numbers("node_count")), "repeated_graphs": repeated}
     hubs, listed = best_first(degrees, _HUBS), dataset.nodes.listed
     # A side without a table has no list that an id could be missing from.

@@ -75,7 +75,7 @@ def publish(run: Run, tested: Tested, about: Circumstances, listen: Listener) ->
     comparison: Result = {"baselines": [], "verdict": None}
     if tested.exam is not None:
         trained = tested.exam.with_conformal_scores(trained)
-        comparison = compare(prepared, tested.exam, examined, workspace)
+        comparison = compare(prepared, tested.exam, tested.examined, workspace)
     for note in notes:
         listen(Note(note))
     with run.logged_model(trained.blueprint, entry.identity) as model_id:

@@ -22,11 +22,23 @@ REPORTED: dict[str, Baseline] = {
     "popularity": heuristics.POPULARITY,
     "three_hop_paths": heuristics.THREE_HOP_PATHS,
 }
-_THOROUGH = Effort(6000, 1000, 0.03, 500_000, {"extra_trees": True, "num_leaves": 63, "feature_fraction_bynode": 0.3})
+_BAGGED = {"bagging_fraction": 0.63, "bagging_freq": 1}
+_DEEP = Effort(6000, 800, 0.02, 500_000, 0.1, _BAGGED | {"num_leaves": 127, "min_data_in_leaf": 5, "lambda_l2": 10})
+_FOREST = Effort(
+    3000,
+    500,
+    1,
+    100_000,
+    0.05,
+    _BAGGED | {"boosting": "rf", "num_leaves": 600, "min_data_in_leaf": 2, "lambda_l2": 0, "max_delta_step": 0},
+)
 BASELINES = REPORTED | {
-    "neighbor_trees_deep": Trees("node", descriptors.neighbour_aggregates, _THOROUGH),
-    "fingerprint_trees_deep": Trees("graph", descriptors.fingerprints, _THOROUGH),
-    "diffused_similarity": heuristics.FeatureSimilarity(hops=6),
+    "neighbor_forest": Trees("node", descriptors.neighbour_aggregates, _FOREST),
+    "fingerprint_forest": Trees("graph", descriptors.fingerprints, _FOREST),
+    "neighbor_trees_deep": Trees("node", descriptors.neighbour_aggregates, _DEEP),
+    "fingerprint_trees_deep": Trees("graph", descriptors.fingerprints, _DEEP),
+    "diffused_similarity": heuristics.FeatureSimilarity(hops=5, adds_rounds=True),
+    "distant_similarity": heuristics.FeatureSimilarity(hops=4),
 }
 """The slower ones are for `model: auto` alone."""
 

@@ -100,9 +100,14 @@ THREE_HOP_PATHS = Heuristic(_ThreeHopPaths, lambda graph: graph.edges.count <= _
 
 @dataclass(frozen=True)
 class FeatureSimilarity(Baseline):
-    """The cosine of two nodes' TF-IDF features, after so many rounds of averaging with their neighbours'."""
+    """The cosine of two nodes' TF-IDF features, after so many rounds of averaging with their neighbours'.
+
+    The features are centred first, or averaging would make all nodes alike.
+    """
 
     hops: int
+    adds_rounds: bool = False
+    """Whether nearer hops count too, or only the last."""
 
     def fits(self, blueprint: Blueprint, graph: Dataset) -> bool:
         return blueprint.request.traits.kind == "link" and bool(graph.nodes.features) and not graph.is_bipartite
@@ -111,21 +116,29 @@ class FeatureSimilarity(Baseline):
         assert blueprint.preprocessing is not None
         matrix = blueprint.preprocessing.node_features(training.graph).expanded()
         if matrix.shape[1] > WIDEST and np.prod(matrix.shape) > _MOST_CELLS:
-            return {"projection": main_directions(matrix, WIDEST)}
-        return {"rarity": rarity(matrix)}
+            fitted = {"projection": main_directions(matrix, WIDEST)}
+        else:
+            fitted = {"rarity": rarity(matrix)}
+        return fitted | {"mean": self._weighted(matrix, fitted).mean(axis=0)}
+
+    @staticmethod
+    def _weighted(matrix: Matrix, fitted: Arrays) -> Matrix:
+        return unit_rows(
+            matrix @ (fitted["projection"] if "projection" in fitted else sparse.diags_array(fitted["rarity"]))
+        )
 
     def opener(self, model: TrainedModel) -> Opener:
         fitted, inputs = arrays_of(model), model.blueprint.preprocessing
         assert inputs is not None
-        weights = fitted["projection"] if "projection" in fitted else sparse.diags_array(fitted["rarity"])
 
         def open_on(dataset: Dataset) -> Scorer:
-            rows = unit_rows(inputs.node_features(dataset).expanded() @ weights)
+            rows = latest = as_dense(self._weighted(inputs.node_features(dataset).expanded(), fitted)) - fitted["mean"]
             looped = _links(dataset) + sparse.eye_array(dataset.node_count, dtype=np.float32)
             discount = sparse.diags_array(looped.sum(axis=1) ** -0.5)
             for _ in range(self.hops):
-                rows = discount @ looped @ discount @ rows
-            vectors = torch.from_numpy(np.ascontiguousarray(as_dense(unit_rows(rows)), np.float32))[:, None]
+                latest = discount @ looped @ discount @ latest
+                rows = rows + latest if self.adds_rounds else latest
+            vectors = torch.from_numpy(np.ascontiguousarray(unit_rows(rows), np.float32))[:, None]
             return Formula(lambda pairs: pair_dots(vectors, vectors, *pairs).numpy())
 
         return open_on

@@ -1,4 +1,4 @@
-"""Boosted trees on descriptors. LightGBM's models are kept as its own text."""
+"""Boosted trees and random forests on descriptors. LightGBM's models are kept as its own text."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -21,6 +21,8 @@ from edgewise.tasks.network_scorers import Opener
 from edgewise.tasks.targets.classes import Classes
 from edgewise.tasks.targets.quantities import Quantities
 
+_LEAST_VOTE = 0.005
+
 
 @dataclass(frozen=True)
 class Effort:
@@ -29,7 +31,14 @@ class Effort:
     rounds: int = 150
     rate: float = 0.12
     rows: int = 50_000
+    columns: float = 0.2
+    """The share that each tree may use, of many."""
     options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_forest(self) -> bool:
+        """Its trees average the labels themselves, a class at a time."""
+        return self.options.get("boosting") == "rf"
 
 
 @dataclass(frozen=True)
@@ -70,13 +79,17 @@ class Trees(Baseline):
     def opener(self, model: TrainedModel) -> Opener:
         import lightgbm
 
-        fitted = arrays_of(model)
+        fitted, targets = arrays_of(model), model.blueprint.targets
         boosters = [text and lightgbm.Booster(model_str=text) for text in json.loads(fitted["trees"].tobytes())]
 
         def predict(rows: Matrix) -> np.ndarray:
-            options = {"raw_score": True, "num_threads": torch.get_num_threads()}
-            gains = [booster.predict(rows, **options) if booster else np.zeros(rows.shape[0]) for booster in boosters]
-            return fitted["prior"] + np.column_stack(gains)
+            options = {"raw_score": not self.effort.is_forest, "num_threads": torch.get_num_threads()}
+            found = np.column_stack(
+                [own.predict(rows, **options) if own else np.zeros(rows.shape[0]) for own in boosters]
+            )
+            if not self.effort.is_forest or isinstance(targets, Quantities):
+                return fitted["prior"] + found
+            return np.log(found + _LEAST_VOTE) - np.log(1 - found + _LEAST_VOTE) * (not isinstance(targets, Classes))
 
         def open_on(dataset: Dataset) -> Scorer:
             describe = self._rows_of(model.blueprint, dataset, fitted)
@@ -97,15 +110,17 @@ def _boost(
     import lightgbm
 
     is_classes, is_numbers, count = isinstance(targets, Classes), isinstance(targets, Quantities), len(parts[0][1])
+    if is_classes and effort.is_forest:
+        parts, is_classes = [(rows, (truth == np.arange(targets.width)).astype(float)) for rows, truth in parts], False
     rounds = int(np.clip(effort.trees // targets.width, 10, effort.rounds))
     options = {
-        "objective": "multiclass" if is_classes else "regression" if is_numbers else "binary",
+        "objective": "multiclass" if is_classes else "regression" if is_numbers or effort.is_forest else "binary",
         "num_class": targets.width if is_classes else 1,
         "learning_rate": min(0.3, effort.rate * (effort.rounds / rounds) ** 0.5),
         "min_data_in_leaf": int(np.clip(count // 100, 2, 20)),
         "lambda_l2": 1,
         "max_delta_step": 2,
-        "feature_fraction": min(1, max(0.2, 20 / parts[0][0].shape[1])),
+        "feature_fraction": min(1, max(effort.columns, 20 / parts[0][0].shape[1])),
         "max_bin": 63,
         "min_data_in_bin": 1,
         "feature_pre_filter": False,
@@ -119,17 +134,23 @@ def _boost(
     # Binned once, for all columns.
     binned = [lightgbm.Dataset(_plain(parts[0][0]), np.zeros(count), params=options).construct()]
     binned.append(binned[0].create_valid(_plain(parts[1][0]), np.zeros(len(parts[1][1])), params=options).construct())
+    wanted = [targets.loss_targets(truth) for _, truth in parts]
     for column in range(parts[0][1].shape[1]):
         known = [~np.isnan(truth[:, column]) if is_numbers else truth[:, column] >= 0 for _, truth in parts]
         if len(np.unique(parts[0][1][known[0], column])) < 2:
             yield ""
             continue
-        for data, (_, truth), is_known in zip(binned, parts, known, strict=True):
-            data.set_label(np.where(is_known, targets.loss_targets(truth)[:, column], 0))
+        for data, labels, is_known in zip(binned, wanted, known, strict=True):
+            data.set_label(np.where(is_known, labels[:, column], 0))
             # LightGBM takes weights that are all 1 for none, and would keep the last column's.
             data.set_weight(is_known * 1.000001)
-            data.set_init_score(np.tile(prior, (len(truth), 1)) if is_classes else np.full(len(truth), prior[column]))
-        stopping = [lightgbm.early_stopping(max(5, rounds // 8), verbose=False)] * bool(known[1].any())
+            if not effort.is_forest:
+                data.set_init_score(
+                    np.tile(prior, (len(labels), 1)) if is_classes else np.full(len(labels), prior[column])
+                )
+        stopping = [lightgbm.early_stopping(max(5, rounds // 8), verbose=False)] * bool(
+            known[1].any() and not effort.is_forest
+        )
         yield lightgbm.train(
             options, binned[0], rounds, binned[1 : 1 + len(stopping)], callbacks=stopping
         ).model_to_string()

@@ -64,7 +64,7 @@ class LinkTask(SupervisedTask):
         config = request.train_config
         usual = f"recall_at_{config.eval_k[0]}" if dataset.is_bipartite else "auc"
         metric = config.metric or (dataset.metric if split.method == "stored" else None) or usual
-        k = metric.partition("_at_")[2]
+        k, sampling = metric.partition("_at_")[2], sampling_recipe(request, batch_size=4096)
         recipe: Settings = {
             "train_config.epochs": 300,
             "train_config.early_stop_patience": 50,
@@ -77,9 +77,21 @@ class LinkTask(SupervisedTask):
         if has_sparse_features(dataset):
             # Words already say which nodes are alike, and more layers only blur that.
             recipe |= {"train_config.lr": 0.002, "algo_config.num_layers": 1, "algo_config.hidden_dim": 256}
+            if not (request.model or request.init_from or dataset.is_bipartite or sampling):
+                recipe |= {"model": "APPNP", "algo_config.appnp_k": 5, "algo_config.appnp_alpha": 0.2}
+                recipe |= {"algo_config.decoder": "common_neighbors", "algo_config.dropout": 0.5}
+        if dataset.is_bipartite:
+            # As in LightGCN (He et al., 2020): free vectors, smoothed. Layers with weights do worse on users and items.
+            recipe |= {"algo_config.num_layers": 1, "algo_config.hidden_dim": 64, "algo_config.dropout": 0}
+            recipe |= {
+                "model": "APPNP",
+                "algo_config.appnp_k": 2,
+                "algo_config.appnp_alpha": 0.5,
+                "train_config.lr": 0.01,
+            }
         if dataset.is_bipartite or not dataset.nodes.features:
             recipe["algo_config.node_embedding_dim"] = 64
-        return recipe | sampling_recipe(request, batch_size=4096)
+        return recipe | sampling
 
     def blueprint(self, dataset: Dataset, split: Split, request: Request, notes: list[str]) -> Blueprint:
         metric = request.train_config.metric or ""

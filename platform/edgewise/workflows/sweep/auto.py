@@ -57,7 +57,7 @@ class AutoSearch(Search):
 
     @property
     def planned(self) -> int | None:
-        return self.most
+        return self.most + len(vars(self).get("shares", ())) * (len(self.seeds) - 1)
 
     def seeds_of(self, candidate: Candidate) -> tuple[int, ...]:
         return self.seeds[:1]

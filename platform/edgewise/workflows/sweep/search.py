@@ -92,11 +92,13 @@ class Search(ABC):
         return statistics.fmean(merit(self.metric, record.metrics[f"val_{self.metric}"]) for record in candidate.ended)
 
     def ranking(self) -> list[Candidate]:
-        """Those that lack seeds come last. Ties go by a hash, and not by which trial ended first."""
-        standing = [candidate for candidate in self.candidates.values() if candidate.ended and not candidate.is_out]
-        return sorted(
-            standing, key=lambda own: (len(self.seeds_of(own)) - len(own.ended), -self.score(own), key_of(own.config))
-        )
+        """Those that lack seeds come last. Ties go by loss and then by a hash, never by which trial ended first."""
+
+        def place(own: Candidate) -> tuple[int, float, float, str]:
+            loss = statistics.fmean(record.metrics.get("val_loss", 0) for record in own.ended)
+            return len(self.seeds_of(own)) - len(own.ended), -self.score(own), loss, key_of(own.config)
+
+        return sorted((own for own in self.candidates.values() if own.ended and not own.is_out), key=place)
 
     def _candidate(self, config: Settings) -> Candidate:
         return self.candidates.setdefault(key_of(config), Candidate(config))

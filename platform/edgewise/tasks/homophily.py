@@ -1,0 +1,22 @@
+"""Whether linked nodes tend to share their label, going by training labels alone."""
+
+import numpy as np
+
+from edgewise.data.dataset import Dataset, Part
+from edgewise.data.splits import Split
+from edgewise.tasks.targets.base import class_indices, class_names
+
+_FEWEST_EDGES = 30
+_LEAST_AGREEMENT = 0.3
+
+
+def is_homophilous(dataset: Dataset, split: Split) -> bool:
+    """By the first label column's classes, beyond chance. Most graphs are, so with too few edges to tell, it is."""
+    labels = next(iter(dataset.nodes.labels.values()))
+    is_known = (split.parts == Part.TRAIN) & ~np.isnan(classes := class_indices(labels, class_names(labels)))
+    ends = dataset.endpoints
+    pairs = classes[ends[:, is_known[ends].all(axis=0) & (ends[0] != ends[1])]].astype(np.int64)
+    if pairs.shape[1] < _FEWEST_EDGES:
+        return True
+    chance = ((np.bincount(pairs.ravel()) / pairs.size) ** 2).sum()
+    return bool((pairs[0] == pairs[1]).mean() - chance >= _LEAST_AGREEMENT * (1 - chance))
