@@ -29,7 +29,7 @@ class Axis:
         low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 1)
         room = (high - low) * margin if high - low > 1e-9 * abs(high) else abs(high) * 0.05 or 0.5
         low, high = low - room, high + room
-        least = max((high - low) / 6, whole)
+        least = max((high - low) / 7, whole)
         power = 10.0 ** math.floor(math.log10(least))
         step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
         ticks = np.arange(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1) * step

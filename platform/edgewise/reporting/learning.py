@@ -12,6 +12,7 @@ import numpy as np
 from edgewise.reporting import History, Subject
 from edgewise.reporting.charts import COLORS, MUTED, Axis, Chart
 from edgewise.reporting.wording import capital, configuration, counted, figure, metric_name
+from edgewise.tasks.contract import Calibration
 from edgewise.tasks.metrics import merit
 
 _MOST_CURVES, _CURVE_POINTS = 60, 150
@@ -78,13 +79,14 @@ def training_charts(subject: Subject) -> Iterator[Chart]:
     history, best, metric = subject.history, subject.result["best_epoch"], subject.result["metric"]
     if not history:
         return
+    is_calibrated = subject.model.blueprint.calibration != Calibration()
     for name in dict.fromkeys(["loss", metric]):
         parts = {"train": ("training", COLORS[1]), "val": ("validation", COLORS[0])}
         curves = {part: _series(history, f"{part}_{name}") for part in parts if f"{part}_{name}" in history[0]}
         if not curves:
             continue
         title, caption = capital(metric_name(name)), f"The dashed line is epoch {best} of {len(history)}, the one kept."
-        caption += " The loss is before calibration." * (name == "loss" and "val" in curves)
+        caption += " The loss is before calibration." * (name == "loss" and is_calibrated)
         epochs = Axis.over("Epoch", [1, len(history)], whole=True, margin=0.02)
         values = Axis.over(title, np.concatenate([values for _, values in curves.values()]))
         chart = Chart(f"training-{name}", f"{title} by epoch", caption, epochs, values)

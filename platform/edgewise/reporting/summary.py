@@ -81,7 +81,7 @@ def data_size(subject: Subject) -> str:
 def facts(subject: Subject) -> dict[str, str]:
     result, hardware, split = subject.result, subject.hardware, subject.result["split"]
     sizes = ", ".join(f"{split[part]:,} {name}" for part, name in PART_NAMES.items() if split[part])
-    workers = f"{counted(hardware['workers'], 'worker')} of {hardware['cpus_per_worker']:g} CPU"
+    workers = f"{counted(hardware['workers'], 'worker')} with {counted(hardware['cpus_per_worker'], 'CPU')}"
     found = {
         "Run time": duration(result["seconds"]),
         "Machine": hardware["machine"],

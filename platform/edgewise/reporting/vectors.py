@@ -84,6 +84,9 @@ def _of_nodes(model: TrainedModel, graph: Dataset, nodes: np.ndarray) -> Vectors
     encoder, _ = _network(model, graph)
     store = open_store(model.blueprint, graph, encoder.depth, _CPU)
     ends, depth = _linked_pairs(store), max(encoder.depth, 1)
+    if graph.is_bipartite:
+        # With the sources first, a random pair joins the two sides, as a linked one does.
+        ends = np.sort(ends.reshape(2, -1), axis=0).ravel()
     is_large = (graph.node_count + len(store.adjacency.neighbours)) * depth > _WHOLE_GRAPH_WORK
     fanout = [max(2, int(_REACH ** (1 / depth)) - 1)] if is_large else None
     subgraph, rows = store.covering(np.r_[ends, nodes], fanout)

@@ -46,7 +46,8 @@ def figure(value: float) -> str:
     size = abs(value)
     if size >= 1e9 or 0 < size < 1e-3:
         return f"{value:.2e}"
-    return f"{value:,.{3 if size < 10 else 2 if size < 100 else 1 if size < 1000 else 0}f}"
+    decimals = 4 if 0 < size < 0.01 else sum(size < limit for limit in (10, 100, 1000))
+    return f"{value + 0.0:,.{decimals}f}"
 
 
 def brief(value: float) -> str:
@@ -66,8 +67,8 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
 
 
 def without_folders(text: str) -> str:
