@@ -8,7 +8,7 @@ import numpy as np
 from edgewise.reporting.charts import COLORS, Axis, Chart, sample
 from edgewise.reporting.wording import counted, figure, metric_name
 from edgewise.tasks.examination import Examined
-from edgewise.tasks.metrics import _counts_at_thresholds, confusion_matrix, ranking_metrics, sigmoid
+from edgewise.tasks.metrics import counts_at_thresholds, confusion_matrix, ranking_metrics, sigmoid
 from edgewise.tasks.targets.classes import Classes, log_softmax
 from edgewise.tasks.targets.flags import Flags, decide
 
@@ -82,7 +82,7 @@ def _curves(names: list[str], scores: np.ndarray, truth: np.ndarray, plural: str
     for name, own, labels in zip(names, scores.T, truth.T, strict=True):
         known = own[labels >= 0], labels[labels >= 0] == 1
         if found := ranking_metrics(*known):
-            areas[name], counts[name] = found, _counts_at_thresholds(*known)[1:]
+            areas[name], counts[name] = found, counts_at_thresholds(*known)[1:]
     if not areas:
         return
     roc = Chart(

@@ -40,7 +40,7 @@ def binary_loss(logits: np.ndarray, truth: np.ndarray) -> float:
     return float(np.logaddexp(0, np.where(truth, -logits, logits).astype(np.float64)).mean())
 
 
-def _counts_at_thresholds(scores: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def counts_at_thresholds(scores: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each distinct score, highest first, with the true and false positives at or above it."""
     order = np.argsort(-scores)
     ordered = scores[order]
@@ -53,7 +53,7 @@ def ranking_metrics(scores: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     """ROC-AUC, where a tie counts half, and average precision. Both need both classes."""
     if truth.all() or not truth.any():
         return {}
-    _, hits, misses = _counts_at_thresholds(scores, truth)
+    _, hits, misses = counts_at_thresholds(scores, truth)
     new_hits, new_misses = np.diff(hits, prepend=0), np.diff(misses, prepend=0)
     return {
         "auc": float((new_misses * (hits - new_hits / 2)).sum() / (float(hits[-1]) * misses[-1])),
@@ -63,7 +63,7 @@ def ranking_metrics(scores: np.ndarray, truth: np.ndarray) -> dict[str, float]:
 
 def _best_cut(scores: np.ndarray, truth: np.ndarray, merit: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> float:
     """Midway between two scores, so that rounding moves no row across it. `merit` takes true and false positives."""
-    thresholds, hits, misses = _counts_at_thresholds(scores, truth)
+    thresholds, hits, misses = counts_at_thresholds(scores, truth)
     best = int(np.argmax(merit(np.r_[0, hits], np.r_[0, misses])))
     return float(np.r_[1, thresholds, 0][best : best + 2].mean())
 
