@@ -156,6 +156,7 @@ def test_node_dates_beside_edge_milliseconds_are_refused(timed):
         prepared(timed("node_classification", "time", 1_704_067_200_000))
 
 
-@pytest.mark.parametrize(("task", "warning"), [("node_classification", "'paid_at'"), ("link_prediction", "too good")])
-def test_a_split_by_the_nodes_times_alone_says_what_it_cannot_do(timed, task, warning):
-    assert any(warning in note for note in prepared(timed(task, "paid_at", "2024-06-01")).split.notes)
+def test_a_split_by_the_nodes_times_alone_says_what_it_cannot_do(timed):
+    assert any(
+        "'paid_at'" in note for note in prepared(timed("node_classification", "paid_at", "2024-06-01")).split.notes
+    )

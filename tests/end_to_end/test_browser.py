@@ -56,7 +56,7 @@ def test_the_mlflow_ui_shows_a_sweeps_children_and_its_report(page, sweep):
         expect(names).to_have_text([re.compile("Sweep")], timeout=PATIENCE_MS)
         names.locator("button").click()
         expect(names.filter(has_text=re.compile("model=(GCN|SAGE)"))).to_have_count(2, timeout=PATIENCE_MS)
-        page.goto(f"{announcement['url']}/{sweep['run_id']}/artifacts")
+        page.goto(announcement["url"].replace("?", f"/{sweep['run_id']}/artifacts?"))
         page.get_by_text("report.html", exact=True).click()
         report = page.frame_locator("iframe")
         # A trial click passes only if the chart is on screen and nothing covers it.

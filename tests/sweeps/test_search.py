@@ -9,9 +9,11 @@ from edgewise import UserError
 from edgewise.request.parsing import parse_overrides
 from edgewise.request.search_space import build_sweep
 from edgewise.tasks.metrics import merit
+from edgewise.tracking.registry import promote
+from edgewise.tracking.store import Store
 from edgewise.workflows.models import describe, export
 from edgewise.workspace import Workspace
-from tests.helpers import child_runs, saved
+from tests.helpers import child_runs, load, saved
 from tests.samples import read_csv, write_csv
 
 HERE = {"resources.runner": "local", "train_config.epochs": 8}
@@ -189,3 +191,50 @@ def test_auto_is_served_like_any_model(requests, tmp_path, task):
 def test_a_mistake_in_a_sweep_is_named(overrides, message):
     with pytest.raises(UserError, match=message):
         build_sweep(parse_overrides(["task=node_classification", overrides]))
+
+
+def test_a_sweep_that_has_read_the_test_split_searches_no_further(requests, monkeypatch):
+    def interrupt(run, *arguments):
+        interrupted.append(run.run_id)
+        raise KeyboardInterrupt
+
+    interrupted, sweep = [], {"space": {"train_config.lr": [1e-6, 0.05]}, "time_budget_s": 1e-3, "seeds": [0, 1]}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("edgewise.workflows.sweep.run.publish", interrupt)
+        tune(requests["node_classification"], tune=sweep)
+    monkeypatch.setattr("edgewise.workflows.sweep.search._time_used", lambda records: -60)
+    result = edgewise.tune(resume=interrupted[0], progress=False)
+    assert [(trial["config"], trial["seed"]) for trial in result["trials"]] == [
+        ({"train_config.lr": 1e-6}, seed) for seed in (0, 1)
+    ]
+
+
+def test_a_timed_search_whose_trials_all_fail_ends(requests):
+    with pytest.raises(UserError, match=r"Every configuration failed.*diverged"):
+        tune(
+            requests["node_classification"],
+            tune={"space": {"train_config.lr": {"loguniform": [1e30, 1e32]}}, "time_budget_s": 0.1},
+        )
+
+
+def test_a_sweep_pins_an_alias_and_leaves_its_encoder_alone(requests, results):
+    promote(Store(Workspace.open()), results["node"]["model_id"], "start@sweep")
+    result = tune(
+        {key: requests["node_classification"][key] for key in ("task", "data")},
+        init_from="start@sweep",
+        tune={"trials": 2},
+    )
+    assert saved(result).trained.blueprint.request.init_from == results["node"]["model_id"]
+    assert result["best_config"].keys() == {"train_config.lr", "algo_config.dropout"}
+
+
+def test_null_is_a_value_and_weights_are_read_for_every_backbone(requests, communities, tmp_path):
+    header, *rows = read_csv(communities["edges"])
+    data = {
+        "edges": write_csv(tmp_path / "e.csv", [[*header, "w"], *([*row, 2] for row in rows)]),
+        "weight_column": "w",
+    }
+    space = {"train_config.grad_clip": [None, 1e-12], "model": ["MLP"]}
+    result = tune(requests["node_classification"], data=data, train_config={"grad_clip": 1e-12}, tune={"space": space})
+    assert result["best_config"] == {"model": "MLP"}
+    assert result["fingerprint"] == load(**requests["node_classification"]["data"] | data).entry.fingerprint

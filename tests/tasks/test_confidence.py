@@ -7,7 +7,7 @@ import edgewise
 from edgewise import UserError
 from edgewise.data.dataset import Part
 from tests.helpers import prepared
-from tests.samples import write_csv
+from tests.samples import read_csv, write_csv
 
 QUICK = {"epochs": 30, "baselines": False, "report": False}
 
@@ -73,3 +73,25 @@ def test_the_reply_says_when_there_is_no_guarantee(requests, results):
         edgewise.infer(model, {"smiles": ["CCO"]}, {"confidence": 0.999})
     with pytest.raises(UserError, match=r"train_config.conformal"):
         edgewise.infer(results["node"]["model_id"], {}, {"confidence": 0.9})
+
+
+def test_an_earlier_model_must_not_have_been_chosen_on_the_reserved_items(requests, results):
+    request, config = requests["node_classification"], {"conformal": True, "epochs": 1}
+    with pytest.raises(UserError, match="conformal reserves"):
+        prepared(request, train_config=config, init_from=results["node"]["model_id"])
+    earlier = edgewise.train(request, train_config=config, progress=False)["model_id"]
+    assert prepared(request, train_config=config, init_from=earlier).assignment.starting_weights
+
+
+def test_each_weighted_task_is_calibrated_to_its_own_rate(noisy, tmp_path):
+    _, *rows = read_csv(noisy["nodes"])
+    rows = [
+        ["id", "x", "rare", "even"],
+        *([row[0], row[1], int(float(row[3]) > 2.3), int(float(row[3]) > 0)] for row in rows),
+    ]
+    data = noisy | {"nodes": write_csv(tmp_path / "two.csv", rows)}
+    model = train(data, ["rare", "even"], class_weight="balanced", metric="auc")["model_id"]
+    found = edgewise.infer(model, {"split": "test"}, {"return_prob": True})["predictions"]
+    assert np.mean([list(row["probabilities"].values()) for row in found], axis=0) == pytest.approx(
+        [0.05, 0.5], abs=0.04
+    )

@@ -87,7 +87,7 @@ def test_graphs_of_several_classes(assays):
     options = {
         "data": {"label_columns": "element"},
         "algo_config": {"readout": "max"},
-        "train_config": {"lr": 0.01},
+        "train_config": {"lr": 0.01, "split": {"method": "random", "val": 0.25}},
     }
     result = edgewise.train(assays, progress=False, **options)
     (row,) = edgewise.infer(result["model_id"], {"smiles": ["OCC1CC1"]}, {"return_prob": True})["predictions"]

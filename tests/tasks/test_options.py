@@ -55,7 +55,7 @@ CHANGES += [(NODE, None, "train_config", *change) for change in TRAIN_CHANGES.it
 
 @pytest.mark.parametrize(("task", "model", "section", "key", "value"), CHANGES)
 def test_an_option_changes_the_run(requests, task, model, section, key, value):
-    request = requests[task] | {"model": model, "train_config": {"epochs": 3}}
+    request = requests[task] | {"model": model, "train_config": {"epochs": 5 if key == "weight_averaging" else 3}}
     assert fitted(request).progress.history != fitted(request, **{section: {key: value}}).progress.history
 
 

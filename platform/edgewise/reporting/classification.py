@@ -8,7 +8,7 @@ import numpy as np
 from edgewise.reporting.charts import COLORS, Axis, Chart, sample
 from edgewise.reporting.wording import counted, figure, metric_name
 from edgewise.tasks.examination import Examined
-from edgewise.tasks.metrics import counts_at_thresholds, confusion_matrix, ranking_metrics, sigmoid
+from edgewise.tasks.metrics import confusion_matrix, counts_at_thresholds, ranking_metrics, sigmoid
 from edgewise.tasks.targets.classes import Classes, log_softmax
 from edgewise.tasks.targets.flags import Flags, decide
 

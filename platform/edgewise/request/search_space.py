@@ -7,11 +7,11 @@ from edgewise.errors import UserError
 from edgewise.request.base import dotted_items, validate
 from edgewise.request.parsing import Settings, nest, require_files, require_task
 from edgewise.request.schema import Range, Request, TuneConfig
-from edgewise.request.scope import idle_keys
+from edgewise.request.scope import ENCODER_KEYS, idle_keys
 from edgewise.request.traits import AUTO
 
 _FIXED = (
-    *("task", "tune", "resources", "data.label_columns", "data.sample"),
+    *("task", "tune", "resources", "data.label_columns", "data.positive_label", "data.null_values", "data.sample"),
     *(f"train_config.{key}" for key in ("split", "metric", "eval_k", "conformal", "holdout_for")),
 )
 _USUAL_SPACE: Settings = {
@@ -30,8 +30,9 @@ def build_sweep(settings: Settings) -> Request:
         key.startswith(("tune.space", "tune.seeds")) for key in given
     ):
         usual = _USUAL_WALKS if str(given.get("method")).lower() == "node2vec" else _USUAL_SPACE
+        taken = {*given, *(ENCODER_KEYS if "init_from" in given else ())}
         given |= {
-            f"tune.space.{key}": value for key, value in usual.items() if ".".join(key.split(".")[:2]) not in given
+            f"tune.space.{key}": value for key, value in usual.items() if ".".join(key.split(".")[:2]) not in taken
         }
     # A pretraining sweep may range over methods, and its request has to have one.
     if isinstance(methods := given.get("tune.space.method"), list | tuple) and methods:
@@ -56,7 +57,8 @@ def own_settings(request: Request) -> Settings:
 def trial_request(settings: Mapping[str, Any]) -> Request:
     """Keys that have no effect in this mix, such as `gat_heads` beside GCN, are dropped."""
     flat = dict(dotted_items(settings))
-    idle = dict(idle_keys(validate(Request, nest(flat))))
+    # Without its weight column, the files would be read as another data set.
+    idle = dict(idle_keys(validate(Request, nest(flat)))).keys() - {"data.weight_column"}
     return validate(Request, nest({key: value for key, value in flat.items() if key not in idle}))
 
 
@@ -83,6 +85,8 @@ def _require_sound_space(request: Request) -> None:
     for key in config.space:
         if any(f"{key}.".startswith(f"{fixed}.") or fixed.startswith(f"{key}.") for fixed in _FIXED):
             raise UserError(f"tune.space cannot hold {key}: all trials have to be judged alike, on the same items.")
+        if request.traits.kind == "embedding" and key.startswith(("data.", "upstream_model_id")):
+            raise UserError(f"tune.space cannot hold {key} in pretraining: one probe reads the data for all trials.")
         if key == "train_config.seed":
             raise UserError("List seeds in tune.seeds. Trials are ranked by their mean over them, not by the luckiest.")
     if config.seeds and (len(set(config.seeds)) < len(config.seeds) or "seed" in request.train_config.model_fields_set):
@@ -91,6 +95,8 @@ def _require_sound_space(request: Request) -> None:
     if any(trial.model == AUTO for trial in trials):
         raise UserError("model 'auto' is a search of its own, so it cannot be in tune.space.")
     if request.model == AUTO:
+        if not request.algo_config.use_edge_features:
+            raise UserError("With model 'auto', keep edge features out by data.exclude_columns, which binds trees too.")
         # Among its candidates is a backbone for each option.
         trials += [trial_request(own_settings(request) | {"model": name}) for name in ("GAT", "SAGE", "APPNP")]
     acting = {key for trial in trials for key in own_settings(trial)}

@@ -20,10 +20,13 @@ def logits_of(held: HeldOut, outputs: np.ndarray) -> np.ndarray:
     return outputs[:, : held.targets.width]
 
 
-def _fit_mixture(held: HeldOut, outputs: np.ndarray, spreads: np.ndarray, least: float = 0) -> tuple[np.ndarray, float]:
-    """The weights and the shift of least loss. `outputs` is [members, items, width]."""
+def _fit_mixture(
+    held: HeldOut, outputs: np.ndarray, spreads: np.ndarray, least: float = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weights and the shifts of least loss. `outputs` is [members, items, width]."""
     from scipy.optimize import minimize
 
+    count = len(spreads)
     known = ~np.isnan(held.truth) if isinstance(held.targets, Quantities) else held.truth >= 0
     wanted = torch.from_numpy(held.targets.loss_targets(np.where(known, held.truth, 0))).double()
     weights = torch.from_numpy(known)
@@ -33,14 +36,17 @@ def _fit_mixture(held: HeldOut, outputs: np.ndarray, spreads: np.ndarray, least:
     @torch.enable_grad()
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         point = torch.tensor(values, requires_grad=True)
-        mixed = torch.tensordot(point[:-1], stack, 1) + point[-1]
-        penalty = (point[:-1].square().sum() + (point[-1] / _LOGIT_SPREAD / 4) ** 2) / 2
+        shares, shifts = point[:count], point[count:]
+        mixed = torch.tensordot(shares, stack, 1) + shifts
+        penalty = (shares.square().sum() + (shifts / _LOGIT_SPREAD).square().sum()) / 2
         total = ((held.targets.losses(mixed, wanted) * weights).sum() + penalty) / max(known.sum(), 1)
         return total.item(), torch.autograd.grad(total, point)[0].numpy()
 
-    bounds = [(least, None)] * len(spreads) + [(None, None)]
-    best = minimize(loss, np.r_[np.full(len(spreads), 0.2), 0], jac=True, method="L-BFGS-B", bounds=bounds).x
-    return best[:-1] * spreads, float(best[-1])
+    bounds = [(least, None)] * count + [(None, None)] * held.shift_count
+    best = minimize(
+        loss, np.r_[np.full(count, 0.2), np.zeros(held.shift_count)], jac=True, method="L-BFGS-B", bounds=bounds
+    ).x
+    return best[:count] * spreads, best[count:]
 
 
 def calibration_of(held: HeldOut, outputs: np.ndarray) -> Calibration:
@@ -49,8 +55,8 @@ def calibration_of(held: HeldOut, outputs: np.ndarray) -> Calibration:
     if isinstance(held.targets, Quantities) or not np.ptp(logits, axis=0).any():
         return Calibration()
     centred = (logits - logits.mean())[None]
-    (scale,), shift = _fit_mixture(held, centred, _LOGIT_SPREAD / centred.std()[None], least=1e-3)
-    return Calibration(scale=scale, shift=shift - scale * logits.mean())
+    (scale,), shifts = _fit_mixture(held, centred, _LOGIT_SPREAD / centred.std()[None], least=1e-3)
+    return Calibration(scale=scale, shifts=(shifts - scale * logits.mean()).tolist())
 
 
 def calibrated(model: TrainedModel, held: HeldOut, outputs: np.ndarray) -> TrainedModel:

@@ -26,10 +26,11 @@ Row = dict[str, Any]
 
 class Calibration(Schema):
     scale: float = 1
-    shift: float = 0
+    shifts: list[float] = [0]
+    """One for all outputs, or one for each."""
 
     def apply(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs.astype(np.float64) * self.scale + self.shift
+        return outputs.astype(np.float64) * self.scale + np.array(self.shifts)
 
 
 class Blueprint(Schema):
@@ -110,6 +111,8 @@ class HeldOut(ABC):
     items: np.ndarray
     targets: Targets
     truth: np.ndarray
+    shift_count: int = 1
+    """How many shifts a calibration gets."""
 
     def outputs(self, scorer: Scorer) -> np.ndarray:
         """A row for each item, which starts with the scorer's outputs."""

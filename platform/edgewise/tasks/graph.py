@@ -26,6 +26,15 @@ from edgewise.tasks.new_graphs import answer_new_graphs
 
 EVALUATION_BATCH = 256
 LARGE_SET = 10_000
+_SCREENING: Settings = {
+    "train_config.epochs": 25,
+    "train_config.batch_size": 64,
+    "train_config.weight_averaging": 4,
+    "algo_config.num_layers": 4,
+    "algo_config.dropout": 0.3,
+    "algo_config.use_residual_connection": True,
+    "algo_config.virtual_node": True,
+}
 
 
 def _members(dataset: Dataset) -> GraphSet:
@@ -136,8 +145,10 @@ class GraphTask(LabelledTask):
             "algo_config.norm_type": "batch_norm",
         }
         if is_large and not is_regression and len(graphs.labels) == 1:
-            # A screen has few positives for all its size, and a small network with much dropout holds up best.
-            return recipe | {"algo_config.hidden_dim": 64, "algo_config.num_layers": 2, "algo_config.dropout": 0.5}
+            # A screen has few positives for all its size, so a narrow network holds up best.
+            recipe |= {"algo_config.hidden_dim": 64, "algo_config.num_layers": 2, "algo_config.dropout": 0.5}
+            is_open = not (request.model or request.init_from) and request.algo_config.num_layers > 1
+            return recipe | (_SCREENING if is_open else {})
         return recipe | {
             "train_config.batch_size": 128 if is_large else 32,
             "train_config.scheduler": "cosine",

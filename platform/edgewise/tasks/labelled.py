@@ -57,6 +57,9 @@ class HeldOutLabels(HeldOut):
     def __init__(self, blueprint: Blueprint, graph: Dataset, level: Level, rows: np.ndarray) -> None:
         assert blueprint.targets is not None
         self.graph, self.targets, self.metric = graph, blueprint.targets, blueprint.request.train_config.metric
+        if blueprint.request.train_config.class_weight != "none":
+            # Weights tilt each column's odds in its own way.
+            self.shift_count = len(self.targets.columns)
         labels = columns_named(self.targets.label_columns, graph.items(level).labels)
         truth = self.targets.truth({name: column.take(rows) for name, column in labels.items()})
         self.items, self.truth = rows[has_label(truth)], truth[has_label(truth)]

@@ -114,9 +114,10 @@ def _for_graphs(assignment: Assignment) -> list[Settings]:
         stack |= {"epochs": 30, "batch_size": 64, "weight_averaging": 4, "hidden_dim": 64, "dropout": 0.3}
     return [
         {},
-        _recipe("GINE", num_layers=4, virtual_node=True, **stack),
+        _recipe("GINE", num_layers=3, readout="max", **stack),
+        _recipe("GINE", batch_size=64),
+        _recipe("GINE", num_layers=3, virtual_node=True, jumping_knowledge="cat", **stack),
         _recipe("GINE", num_layers=3, readout="sum", **stack),
-        _recipe("GINE", num_layers=3, readout="max", jumping_knowledge="cat", **stack),
         _recipe("GATEDGCN", num_layers=3, **stack),
         _recipe("GINE", num_layers=5, readout="attention", **stack),
         _recipe("TRANSFORMER", num_layers=3, readout="sum", **stack),

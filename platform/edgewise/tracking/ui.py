@@ -13,6 +13,8 @@ from edgewise.ports import LOOPBACK, is_listening, require_free_port
 from edgewise.tracking.store import Store
 
 _STARTUP_LIMIT_S = 120
+_VIEW = "workflowType=machine_learning"
+"""Without it, the UI opens on its pages for language models."""
 
 
 @contextmanager
@@ -36,7 +38,7 @@ def running_ui(store: Store, port: int, verbose: bool) -> Iterator[tuple[str, su
             if server.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"The MLflow server did not start. Its log is {log}.")
             time.sleep(0.1)
-        yield f"http://{LOOPBACK}:{port}/#/experiments/{store.experiment.experiment_id}/runs", server
+        yield f"http://{LOOPBACK}:{port}/#/experiments/{store.experiment.experiment_id}/runs?{_VIEW}", server
     finally:
         with suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGKILL)

@@ -13,7 +13,7 @@ from edgewise.data.node_vectors import NodeVectors
 from edgewise.data.splits import Split, read_split, write_split
 from edgewise.errors import UserError
 from edgewise.inference.model_folder import SavedModel
-from edgewise.kernels.indexing import distinct
+from edgewise.kernels.indexing import distinct, is_among
 from edgewise.request.resolving import resolve
 from edgewise.request.schema import TRAINING_DATA_KEYS, Request
 from edgewise.tasks import task_for
@@ -72,7 +72,9 @@ def prepare(request: Request, loaded: Loaded, workspace: Workspace, allow_code: 
     split = cached_split(request, dataset, entry.fingerprint, workspace)
     notes, keys = list(split.notes), task.item_keys(dataset, split)
     if request.train_config.conformal:
-        split = with_reserve(split, request.train_config.split.seed)
+        split, validation = with_reserve(split, request.train_config.split.seed), keys[Part.VAL]
+        keys = task.item_keys(dataset, split)
+        keys[Part.RESERVED] = validation[~is_among(validation, keys[Part.VAL])]
         notes.append(f"{len(split.rows(Part.RESERVED)):,} validation items are reserved for conformal sets.")
     if request.data.sample:
         notes.append("data.sample caps the split, so these figures are not those of the whole data.")
@@ -86,15 +88,16 @@ def prepare(request: Request, loaded: Loaded, workspace: Workspace, allow_code: 
             notes.append(f"{unmatched:,} nodes have no upstream vector, and got zeros.")
     if start := StartingPoint.open(request.init_from, workspace, allow_code) if request.init_from else None:
         earlier["init_from"] = start.model
-    seen = {"trained": keys[Part.TRAIN], "validated": keys[Part.VAL]}
-    for key, model in earlier.items():
+    seen = {
+        "trained": keys[Part.TRAIN],
+        "validated": keys[Part.VAL],
+        "reserved": keys.get(Part.RESERVED, keys[Part.VAL][:0]),
+    }
+    for model in earlier.values():
         refuse_overlap(model, keys, request)
         if request.traits.labels:
             refuse_seen_labels(model, dataset)
         seen = {name: distinct(np.concatenate([own, model.seen[name]])) for name, own in seen.items()}
-        # An alias may move on, and the stored request has to reproduce this run.
-        if "@" in getattr(request, key):
-            request = request.model_copy(update={key: model.manifest.model_id})
     visible = Visible(*task.hide_test(dataset, split), start)
     columns = [name for model in earlier.values() for name in model.manifest.seen_columns]
     return Prepared(

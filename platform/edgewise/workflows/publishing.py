@@ -13,6 +13,7 @@ from edgewise.files import atomic_file
 from edgewise.inference.devices import choose_device
 from edgewise.inference.model_folder import Manifest, SavedModel, write_model
 from edgewise.reporting import History, Subject
+from edgewise.tasks.baselines import BASELINES
 from edgewise.tasks.contract import Blueprint, TrainedModel
 from edgewise.tasks.examination import Examination, Examined
 from edgewise.tracking.runs import Run
@@ -141,6 +142,7 @@ def _notes(finalist: Finalist, examined: dict[str, Examined]) -> list[str]:
     notes = [
         "Training diverged, so it stopped early. A lower train_config.lr may do better."
     ] * finalist.progress.diverged
+    notes += ["The time budget ended this model's training early."] * (finalist.progress.cut_short == "out_of_time")
     undefined = (name for name, part in examined.items() if chosen not in part.evaluation.metrics)
     return notes + [f"{name}_{chosen} is undefined, since the labels of that split do not vary." for name in undefined]
 
@@ -152,7 +154,14 @@ def _facts(prepared: Prepared, blueprint: Blueprint) -> Result:
         "split": {"method": split.method} | {name: len(split.rows(part)) for name, part in PARTS.items()},
         "sample": sample and sample.model_dump(),
         "threshold": blueprint.threshold,
-        "uses_edge_features": inputs and bool(inputs.edges),
+        "uses_edge_features": inputs and _reads_edge_features(blueprint),
         "unmatched_nodes": prepared.unmatched_nodes if prepared.input_vectors else None,
     }
     return {name: value for name, value in facts.items() if value is not None}
+
+
+def _reads_edge_features(blueprint: Blueprint) -> bool:
+    if blueprint.members:
+        return any(map(_reads_edge_features, blueprint.members))
+    is_able = blueprint.baseline is None or BASELINES[blueprint.baseline].reads_edge_features
+    return is_able and blueprint.preprocessing is not None and bool(blueprint.preprocessing.edges)

@@ -1,6 +1,8 @@
 """Building on an earlier model, as features or as starting weights, without inheriting a leak."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,7 +10,7 @@ import torch
 from edgewise.data.dataset import SIDES, Dataset, Part, positions_of
 from edgewise.data.node_vectors import NodeVectors
 from edgewise.errors import UserError, listing
-from edgewise.inference.model_folder import SavedModel, read_model
+from edgewise.inference.model_folder import SavedModel, read_manifest, read_model
 from edgewise.kernels.indexing import is_among
 from edgewise.request.base import dotted_items
 from edgewise.request.parsing import Settings
@@ -38,6 +40,14 @@ def refuse_overlap(earlier: SavedModel, keys: dict[Part, np.ndarray], request: R
     val, test = (keys[part][~is_among(keys[part], keys[Part.TRAIN])] for part in (Part.VAL, Part.TEST))
     overlap = is_among(val, earlier.seen["trained"]).sum()
     overlap += is_among(test[~is_among(test, val)], np.concatenate(list(earlier.seen.values()))).sum()
+    if (
+        Part.RESERVED in keys
+        and is_among(keys[Part.RESERVED], np.r_[earlier.seen["trained"], earlier.seen["validated"]]).any()
+    ):
+        raise UserError(
+            f"Model {earlier.manifest.model_id} was trained or chosen on items that train_config.conformal reserves, "
+            "so the sets would be too small. Train it with conformal=true too, or drop that option."
+        )
     if overlap:
         holdout = f", with train_config.holdout_for={request.task} and this split" * (request.traits.kind != "graph")
         raise UserError(
@@ -116,3 +126,21 @@ class StartingPoint:
             update={"preprocessing": inputs.model_copy(update={"graphs": own.graphs})}
         )
         return replace(assignment, blueprint=blueprint, starting_weights=weights)
+
+
+def with_aliases_pinned(request: Request, workspace: Workspace) -> Request:
+    """An alias may move on, and the stored request has to reproduce or resume this run."""
+
+    def pinned(reference: Any) -> Any:
+        is_alias = isinstance(reference, str) and "@" in reference and not Path(reference).exists()
+        return read_manifest(locate(reference, workspace).folder).model_id if is_alias else reference
+
+    keys, tune = ("upstream_model_id", "init_from"), request.tune
+    update = {key: pinned(getattr(request, key)) for key in keys if getattr(request, key)}
+    if tune is not None and tune.space.keys() & keys:
+        space = {
+            key: list(map(pinned, own)) if key in keys and isinstance(own, list) else own
+            for key, own in tune.space.items()
+        }
+        update["tune"] = tune.model_copy(update={"space": space})
+    return request.model_copy(update=update)

@@ -24,6 +24,7 @@ from edgewise.tracking.runs import Run, tracked_run
 from edgewise.tracking.store import Store
 from edgewise.workflows.preparation import Prepared, prepare
 from edgewise.workflows.publishing import Result
+from edgewise.workflows.reuse import with_aliases_pinned
 from edgewise.workspace import Workspace
 
 
@@ -46,7 +47,7 @@ class Workflow(ABC):
             # A request that leans on the data loaded last would not reproduce the run.
             data = request.data.model_copy(update={"dataset_id": loaded.entry.dataset_id})
             request = request.model_copy(update={"data": data})
-        return self.run(request, loaded, None)
+        return self.run(with_aliases_pinned(request, self.workspace), loaded, None)
 
     def resume(self, run_id: str, request: Request, dataset_id: str) -> Result:
         # The stored copy, for the files may have changed since.

@@ -14,6 +14,10 @@ Arrays = dict[str, np.ndarray]
 class Baseline(ABC):
     """A model without a network."""
 
+    @property
+    def reads_edge_features(self) -> bool:
+        return False
+
     @abstractmethod
     def fits(self, blueprint: Blueprint, graph: Dataset) -> bool: ...
 

@@ -14,7 +14,7 @@ from edgewise.data.features import Preprocessing
 from edgewise.data.matrix_columns import Matrix
 from edgewise.kernels.keyed_random import permutation
 from edgewise.tasks.baselines.base import Arrays, Baseline, Formula, arrays_of
-from edgewise.tasks.baselines.descriptors import fit_narrowing
+from edgewise.tasks.baselines.descriptors import fingerprints, fit_narrowing, neighbour_aggregates
 from edgewise.tasks.baselines.prior import prior_outputs
 from edgewise.tasks.contract import Blueprint, HeldOut, Scorer, TrainedModel
 from edgewise.tasks.network_scorers import Opener
@@ -47,6 +47,10 @@ class Trees(Baseline):
     describe: Callable[[Dataset, Preprocessing, Arrays], Matrix]
     effort: Effort = field(default_factory=Effort)
     needs_features: bool = False
+
+    @property
+    def reads_edge_features(self) -> bool:
+        return self.describe in (fingerprints, neighbour_aggregates)
 
     def fits(self, blueprint: Blueprint, graph: Dataset) -> bool:
         return blueprint.request.traits.kind == self.kind and bool(graph.nodes.features or not self.needs_features)
@@ -89,7 +93,10 @@ class Trees(Baseline):
             )
             if not self.effort.is_forest or isinstance(targets, Quantities):
                 return fitted["prior"] + found
-            return np.log(found + _LEAST_VOTE) - np.log(1 - found + _LEAST_VOTE) * (not isinstance(targets, Classes))
+            if isinstance(targets, Classes):
+                return np.log(found + _LEAST_VOTE)
+            logits = np.log((found + _LEAST_VOTE) / (1 - found + _LEAST_VOTE))
+            return np.where(list(map(bool, boosters)), logits, fitted["prior"])
 
         def open_on(dataset: Dataset) -> Scorer:
             describe = self._rows_of(model.blueprint, dataset, fitted)

@@ -1,7 +1,6 @@
 """`model: auto`: recipes and baselines, then variations of the best, and a blend of what helps."""
 
 import random
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,7 +8,6 @@ import numpy as np
 import torch
 
 from edgewise.errors import UserError
-from edgewise.kernels.keyed_random import random_key
 from edgewise.request.base import dotted_items
 from edgewise.request.parsing import Settings
 from edgewise.request.schema import Request
@@ -23,8 +21,8 @@ from edgewise.tasks.examination import Examined
 from edgewise.tasks.metrics import merit
 from edgewise.tasks.portfolios import portfolio, variation
 from edgewise.tasks.scorers import opener
-from edgewise.training.context import Limits
 from edgewise.workflows.preparation import Prepared
+from edgewise.workflows.sweep.journal import Journal
 from edgewise.workflows.sweep.search import Candidate, Search
 from edgewise.workflows.sweep.trials import BASELINE, Record, Trial, key_of
 
@@ -32,17 +30,16 @@ USUAL_BUDGET_S = 600
 _VARIATIONS, _PARENTS = 12, 3
 _LONGEST_TRIAL = 0.75
 """Of the budget, so that on large data one network leaves time for the others."""
-Reader = Callable[[Record], tuple[TrainedModel, np.ndarray]]
 
 
 class AutoSearch(Search):
     """It searches with the first seed. The others only repeat what was chosen, after the budget."""
 
-    def __init__(self, request: Request, metric: str, records: list[Record], prepared: Prepared, read: Reader) -> None:
+    def __init__(self, request: Request, metric: str, journal: Journal, prepared: Prepared) -> None:
         self.budget_s = tuning(request).time_budget_s or USUAL_BUDGET_S
-        super().__init__(request, metric, records, self.budget_s)
+        super().__init__(request, metric, journal, self.budget_s)
         assignment, task = prepared.assignment, supervised_task(request)
-        self.visible, self.read, self.validation = prepared.visible, read, task.validation(assignment)
+        self.visible, self.validation = prepared.visible, task.validation(assignment)
         frame = task.frame(assignment)
         self.frame = frame.model_copy(update={"request": frame.request.model_copy(update={"model": AUTO})})
         first, *others = portfolio(assignment)
@@ -57,7 +54,7 @@ class AutoSearch(Search):
 
     @property
     def planned(self) -> int | None:
-        return self.most + len(vars(self).get("shares", ())) * (len(self.seeds) - 1)
+        return len(self.candidates) + len(self.shares) * (len(self.seeds) - 1) if self.is_closed else self.most
 
     def seeds_of(self, candidate: Candidate) -> tuple[int, ...]:
         return self.seeds[:1]
@@ -67,24 +64,16 @@ class AutoSearch(Search):
             self.queue, self.has_varied = self._variations(), True
         return self.queue.pop(0) if self.queue and len(self.candidates) < self.most else None
 
-    def next(self) -> tuple[Settings, int] | None:
-        # A resumed search that has begun its repeats is over, whatever time it has left.
-        is_repeating = any(len(candidate.records) > 1 for candidate in self.candidates.values())
-        if (
-            not is_repeating
-            and "shares" not in vars(self)
-            and ((found := super().next()) or self.is_running or not self.ranking())
-        ):
-            return found
-        repeats = ((self.candidates[key], seed) for key in self.shares for seed in self.seeds[1:])
-        return next((self.start(candidate, seed) for candidate, seed in repeats if seed not in candidate.records), None)
+    def chosen(self) -> list[Candidate]:
+        return [self.candidates[key] for key in self.shares]
+
+    def bars(self) -> dict[float, float]:
+        """Recipes learn at different paces, and a weak one may still help a blend."""
+        return {}
 
     def trial(self, config: Settings, seed: int) -> Trial:
-        # Members of a blend gain from starting at different weights.
-        own = {key: value for key, value in config.items() if key != BASELINE}
-        request = trial_request(self.settings | own | {"train_config.seed": random_key(seed, key_of(config)) % 2**32})
-        trial = Trial(config, seed, request, longest_s=_LONGEST_TRIAL * self.budget_s)
-        return replace(trial, limits=Limits(self.deadline)) if seed == self.seeds[0] else trial
+        trial = super().trial({key: value for key, value in config.items() if key != BASELINE}, seed)
+        return replace(trial, config=config, longest_s=_LONGEST_TRIAL * self.budget_s)
 
     def _usable(self, recipe: Settings) -> Settings | None:
         """What the user set wins, and a recipe that cannot be built with it is passed over."""
@@ -121,7 +110,7 @@ class AutoSearch(Search):
         records = self._standing()
         logits = []
         for record in records:
-            _, outputs = self.read(record)
+            _, outputs = self.journal.read(record, self.visible.dataset)
             logits.append(calibration_of(self.validation, outputs).apply(logits_of(self.validation, outputs)))
         blend = {
             key_of(records[place].config): share
@@ -142,7 +131,7 @@ class AutoSearch(Search):
     def build(self, shares: dict[str, float], seed: int) -> tuple[TrainedModel, Examined]:
         """Calibrated, and with its figures on the validation items."""
         held, records = self.validation, self.members(shares, seed)
-        trained = [self.read(record) for record in records]
+        trained = [self.journal.read(record, self.visible.dataset) for record in records]
         model, outputs = trained[0]
         if len(records) > 1:
             members = [calibrated(member, held, own) for member, own in trained]

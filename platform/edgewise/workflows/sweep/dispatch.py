@@ -11,10 +11,10 @@ from edgewise.errors import UserError
 from edgewise.events import Listener, TrialDone
 from edgewise.kernels.indexing import distinct
 from edgewise.request.schema import TRAINING_DATA_KEYS, Request
+from edgewise.request.scope import require_code_allowed
 from edgewise.request.search_space import variants
 from edgewise.tracking.trial_runs import TrialRuns
 from edgewise.workflows.preparation import Prepared, prepare
-from edgewise.workflows.sweep.journal import Journal
 from edgewise.workflows.sweep.search import Search
 from edgewise.workflows.sweep.trials import Outcome, Record, Trial, TrialData
 from edgewise.workflows.workflow import Workflow
@@ -32,6 +32,7 @@ class Grounds:
         self._prepared: dict[str, tuple[Prepared, TrialData]] = {}
         problems = []
         for variant in variants(request):
+            require_code_allowed(variant, workflow.allow_code)
             try:
                 self.of(variant)
             except _OtherSplitError:
@@ -82,10 +83,8 @@ class _OtherSplitError(UserError):
 
 
 class Dispatch:
-    def __init__(
-        self, search: Search, grounds: Grounds, journal: Journal, children: TrialRuns, listen: Listener
-    ) -> None:
-        self.search, self.grounds, self.journal, self.children, self.listen = search, grounds, journal, children, listen
+    def __init__(self, search: Search, grounds: Grounds, children: TrialRuns, listen: Listener) -> None:
+        self.search, self.grounds, self.children, self.listen = search, grounds, children, listen
         # MLflow is written to in the background, as a worker would otherwise wait for its next trial.
         self._logger, self._logged = ThreadPoolExecutor(1), list[Future[None]]()
 
@@ -115,7 +114,7 @@ class Dispatch:
             self._keep(outcome.record, outcome)
 
     def _keep(self, record: Record, outcome: Outcome | None) -> None:
-        self.journal.write(record, outcome)
+        self.search.journal.write(record, outcome)
         self.search.record(record)
         self._log(record)
         self.listen(TrialDone(len(self.search.records), self.search.planned, f"val_{self.search.metric}", record.entry))

@@ -10,7 +10,7 @@ from edgewise.workflows.preparation import Prepared, prepare
 from edgewise.workspace import Workspace
 
 
-def prepare_probe(request: Request, loaded: Loaded, workspace: Workspace) -> Prepared:
+def prepare_probe(request: Request, loaded: Loaded, workspace: Workspace, allow_code: bool) -> Prepared:
     """That of `holdout_for`. Otherwise the data's labels as classes, or as numbers; or, without labels, its links."""
     level = "graph" if loaded.dataset.graphs else "node"
     tasks = [f"{level}_classification", f"{level}_regression"] if loaded.entry.label_columns else ["link_prediction"]
@@ -21,12 +21,12 @@ def prepare_probe(request: Request, loaded: Loaded, workspace: Workspace) -> Pre
     shared = {
         key: value
         for key, value in own_settings(request).items()
-        if key.startswith(("data.", "train_config.split.")) and key != "data.feature_source"
+        if key.startswith(("data.", "train_config.split.", "upstream_model_id"))
     }
     for task in tasks[:-1]:
         with suppress(UserError):
-            return prepare(trial_request(shared | {"task": task}), loaded, workspace)
-    return prepare(trial_request(shared | {"task": tasks[-1]}), loaded, workspace)
+            return prepare(trial_request(shared | {"task": task}), loaded, workspace, allow_code)
+    return prepare(trial_request(shared | {"task": tasks[-1]}), loaded, workspace, allow_code)
 
 
 def holding_out(request: Request, probe: Request) -> Request:

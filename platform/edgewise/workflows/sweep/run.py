@@ -4,11 +4,8 @@ import time
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from edgewise.cluster.trial_runners import open_trial_runner
 from edgewise.data.catalog import Loaded
-from edgewise.data.dataset import Part
 from edgewise.errors import UserError
 from edgewise.events import Note, Stage
 from edgewise.request.parsing import Settings
@@ -16,13 +13,13 @@ from edgewise.request.schema import Request
 from edgewise.request.traits import AUTO
 from edgewise.tasks import supervised_task
 from edgewise.tasks.calibration import calibrated
-from edgewise.tasks.contract import TrainedModel
+from edgewise.tasks.contract import Assignment
 from edgewise.tasks.metrics import merit
 from edgewise.tracking.store import Store
 from edgewise.tracking.trial_runs import TrialRuns
 from edgewise.training.checkpoint import Progress
 from edgewise.workflows.publishing import Circumstances, Finalist, Result, Tested, publish
-from edgewise.workflows.sweep.auto import AutoSearch, Reader
+from edgewise.workflows.sweep.auto import AutoSearch
 from edgewise.workflows.sweep.dispatch import Dispatch, Grounds
 from edgewise.workflows.sweep.journal import Journal
 from edgewise.workflows.sweep.probing import holding_out, prepare_probe
@@ -45,7 +42,7 @@ class Sweep(Workflow):
     def run(self, request: Request, loaded: Loaded, resume: str | None) -> Result:
         started, probe = time.monotonic(), None
         if request.traits.kind == "embedding":
-            probe = prepare_probe(request, loaded, self.workspace)
+            probe = prepare_probe(request, loaded, self.workspace, self.allow_code)
             request = holding_out(request, probe.assignment.request)
             self.listen(Note(f"Trials are ranked by a probe for {probe.assignment.request.task}, on validation data."))
         grounds = Grounds(self, request, loaded, probe)
@@ -61,26 +58,21 @@ class Sweep(Workflow):
                 run, folder = tracking.enter_context(self.tracked(store, name, values, first, hardware, resume))
                 journal, children = Journal(folder), TrialRuns(run)
 
-                def read(record: Record) -> tuple[TrainedModel, np.ndarray]:
-                    return journal.read(
-                        record, grounds.of(search.trial(record.config, record.seed).request).visible.dataset.node_names
-                    )
-
-                search: Search = (
-                    AutoSearch(request, metric, journal.records(), grounds.first, read)
-                    if request.model == AUTO
-                    else search_for(request, metric, journal.records())
+                is_auto = request.model == AUTO
+                search = (
+                    AutoSearch(request, metric, journal, grounds.first)
+                    if is_auto
+                    else search_for(request, metric, journal)
                 )
                 self.listen(Stage(f"Sweep {run.run_id}"))
-                with Dispatch(search, grounds, journal, children, self.listen) as dispatch:
+                with Dispatch(search, grounds, children, self.listen) as dispatch:
                     runner.run(dispatch)
             if not search.ranking():
-                raise UserError(f"Every trial failed. The first says: {search.records[0].error}")
+                first_error = next(record.error for record in search.records if record.error)
+                raise UserError(f"Every configuration failed. The first says: {first_error}")
             self.listen(Stage("Testing the winner"))
-            winner = _blended(search) if isinstance(search, AutoSearch) else _best(search, grounds, read)
-            prepared = grounds.for_publishing(
-                search.trial(winner.config if request.model != AUTO else {}, search.seeds[0]).request
-            )
+            winner = _blended(search) if isinstance(search, AutoSearch) else _best(search, grounds)
+            prepared = grounds.for_publishing(search.trial({} if is_auto else winner.config, search.seeds[0]).request)
             tested = Tested.of(prepared, list(winner.finalists.values()))
             crowned = {}
             for seed, metrics in zip(winner.finalists, tested.metrics, strict=True):
@@ -101,19 +93,14 @@ class Sweep(Workflow):
             return publish(run, tested, Circumstances(started, hardware, sweep, histories), self.listen)
 
 
-def _best(search: Search, grounds: Grounds, read: Reader) -> _Winner:
+def _best(search: Search, grounds: Grounds) -> _Winner:
     candidate, name, finalists = search.ranking()[0], f"val_{search.metric}", {}
+    visible = grounds.of(search.trial(candidate.config, search.seeds[0]).request).visible
     for record in sorted(candidate.ended, key=lambda own: (-merit(search.metric, own.metrics[name]), own.seed)):
-        model, outputs = read(record)
+        model, outputs = search.journal.read(record, visible.dataset)
         if len(outputs):
-            assignment = grounds.of(search.trial(record.config, record.seed).request).assignment
-            model = calibrated(
-                model,
-                supervised_task(assignment.request).held_out(
-                    model.blueprint, assignment.dataset, assignment.split, Part.VAL
-                ),
-                outputs,
-            )
+            assignment = Assignment(model.blueprint, visible.dataset, visible.split)
+            model = calibrated(model, supervised_task(assignment.request).validation(assignment), outputs)
         finalists[record.seed] = Finalist(model, record.progress, {} if len(outputs) else record.metrics)
     return _Winner(candidate.config, finalists, {record.seed: record for record in candidate.ended})
 

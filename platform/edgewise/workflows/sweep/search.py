@@ -15,8 +15,11 @@ from edgewise.request.schema import Request
 from edgewise.request.search_space import own_settings, trial_request, tuning
 from edgewise.tasks.metrics import merit
 from edgewise.training.context import Limits
+from edgewise.workflows.sweep.journal import Journal
 from edgewise.workflows.sweep.trials import Record, Trial, key_of
 
+_LATE_ATTEMPTS = 5
+"""Past the time budget, so many trials may be tried in all while none has given a model."""
 _RUNGS, _FEWEST_RIVALS = (0.25, 0.5), 5
 
 
@@ -38,8 +41,10 @@ class Candidate:
 class Search(ABC):
     """A configuration gets its first seed, and the others only if that one is neither stopped nor failed."""
 
-    def __init__(self, request: Request, metric: str, records: list[Record], budget_s: float | None) -> None:
-        self.settings, self.config, self.metric = own_settings(request), tuning(request), metric
+    def __init__(self, request: Request, metric: str, journal: Journal, budget_s: float | None) -> None:
+        self.config, self.metric, self.journal = tuning(request), metric, journal
+        self.settings = {key: value for key, value in own_settings(request).items() if key not in self.config.space}
+        records, self.is_closed = journal.records(), journal.is_closed
         self.seeds = self.config.seeds or (request.train_config.seed,)
         self.candidates: dict[str, Candidate] = {}
         for record in records:
@@ -51,16 +56,32 @@ class Search(ABC):
         """Another configuration, if there is one for now."""
 
     def next(self) -> tuple[Settings, int] | None:
-        if time.time() < self.deadline or not (self.ranking() or self.is_running):
+        if not self.is_closed:
+            if (found := self._search()) or self.is_running or not self.ranking():
+                return found
+            self.is_closed = True
+            self.journal.close()
+        # What was chosen gets all its seeds, however late it is.
+        missing = (
+            (candidate, seed) for candidate in self.chosen() for seed in self.seeds if seed not in candidate.records
+        )
+        return next(itertools.starmap(self._start, missing), None)
+
+    def chosen(self) -> list[Candidate]:
+        return self.ranking()[:1]
+
+    def _search(self) -> tuple[Settings, int] | None:
+        has_nothing = not (self.ranking() or self.is_running) and len(self.records) < _LATE_ATTEMPTS
+        if time.time() < self.deadline or has_nothing:
             for candidate in itertools.chain(
                 self._unfinished(started=False), self._new(), self._unfinished(started=True)
             ):
                 for seed in self.seeds_of(candidate):
                     if seed not in candidate.records:
-                        return self.start(candidate, seed)
+                        return self._start(candidate, seed)
         return None
 
-    def start(self, candidate: Candidate, seed: int) -> tuple[Settings, int]:
+    def _start(self, candidate: Candidate, seed: int) -> tuple[Settings, int]:
         candidate.records[seed] = None
         return candidate.config, seed
 
@@ -69,7 +90,8 @@ class Search(ABC):
 
     def trial(self, config: Settings, seed: int) -> Trial:
         request = trial_request(self.settings | config | {"train_config.seed": seed})
-        return Trial(config, seed, request, Limits(self.deadline, self._bars() if seed == self.seeds[0] else {}))
+        limits = Limits() if self.is_closed else Limits(self.deadline, self.bars() if seed == self.seeds[0] else {})
+        return Trial(config, seed, request, limits)
 
     def record(self, record: Record) -> None:
         self._candidate(record.config).records[record.seed] = record
@@ -112,7 +134,7 @@ class Search(ABC):
             if key_of(config) not in self.candidates:
                 yield self._candidate(config)
 
-    def _bars(self) -> dict[float, float]:
+    def bars(self) -> dict[float, float]:
         """The median, over the other configurations, of the best figure that each had by then."""
         name, bars = f"val_{self.metric}", {}
         firsts = (own.records.get(self.seeds[0]) for own in self.candidates.values() if self.config.stop_poor_trials)

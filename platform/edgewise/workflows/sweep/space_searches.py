@@ -7,8 +7,9 @@ from typing import Any
 from edgewise.request.parsing import Settings
 from edgewise.request.schema import Range, Request
 from edgewise.request.search_space import tuning
+from edgewise.workflows.sweep.journal import Journal
 from edgewise.workflows.sweep.search import Search
-from edgewise.workflows.sweep.trials import Record, key_of
+from edgewise.workflows.sweep.trials import key_of
 
 USUAL_TRIALS = 20
 _MOST_REPEATED_PROPOSALS = 200
@@ -66,6 +67,8 @@ class OptunaSearch(Search):
             self._asked.append((asked, key_of(config)))
             if key_of(config) not in self.candidates:
                 return config
+        # The space holds nothing new.
+        self._most = len(self.candidates)
         return None
 
     @property
@@ -98,7 +101,7 @@ def grid_size(space: dict[str, list[Any] | Range]) -> float:
     return math.prod(len(own) if isinstance(own, list) else math.inf for own in space.values())
 
 
-def search_for(request: Request, metric: str, records: list[Record]) -> Search:
+def search_for(request: Request, metric: str, journal: Journal) -> Search:
     config = tuning(request)
     is_grid = math.isfinite(size := grid_size(config.space)) and size <= (config.trials or size)
-    return (GridSearch if is_grid else OptunaSearch)(request, metric, records, config.time_budget_s)
+    return (GridSearch if is_grid else OptunaSearch)(request, metric, journal, config.time_budget_s)
