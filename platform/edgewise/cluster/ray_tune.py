@@ -1,5 +1,6 @@
 """Trials as functions on Ray Tune's reused actors. One with several workers nests Ray Train."""
 
+import math
 import os
 import tempfile
 from functools import partial
@@ -25,7 +26,6 @@ _SWITCHES = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
-    "TUNE_MAX_PENDING_TRIALS_PG": "1",
     # Its newer progress display prints to standard output, however quiet it is told to be.
     "RAY_AIR_NEW_OUTPUT": "0",
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
@@ -47,7 +47,7 @@ class _Parcel:
 
 
 class _SourceSearcher(Searcher):
-    def __init__(self, source: Source, most_at_once: float) -> None:
+    def __init__(self, source: Source, most_at_once: int) -> None:
         super().__init__()
         self.source, self.most_at_once = source, most_at_once
         self.running: dict[str, Work] = {}
@@ -74,11 +74,13 @@ class _SourceSearcher(Searcher):
 
 
 def run_on_tune(workers: int, share: WorkerShare, session: Session, capacity: Capacity, source: Source) -> None:
-    resources, most_at_once = {"CPU": share.cpus, "GPU": share.gpus}, float("inf")
+    slots = max(1, int(min(capacity.cpus // share.cpus, capacity.gpus if share.gpus else math.inf) // workers))
+    # One more waits, or Tune would drop an idle actor. And all must be asked for at once, or only one would start.
+    resources, most_at_once = {"CPU": share.cpus, "GPU": share.gpus}, slots + 1
+    switches = _SWITCHES | {"TUNE_MAX_PENDING_TRIALS_PG": str(most_at_once)}
     if workers > 1:
         # A trial that held a CPU could wait for ever for its own workers, so it holds none, and trials are counted.
-        resources = {"memory": 2**20}
-        most_at_once = min(capacity.cpus // share.cpus, capacity.gpus if share.gpus else most_at_once) // workers
+        resources, most_at_once = {"memory": 2**20}, slots
 
     def trial(config: dict[str, Any]) -> dict[str, Any]:
         torch.set_num_threads(share.threads)
@@ -86,7 +88,7 @@ def run_on_tune(workers: int, share: WorkerShare, session: Session, capacity: Ca
         fit = partial(_fit_nested, share, session) if workers > 1 else partial(fit_here, share)
         return {"outcome": _Parcel(attempt(work, ray.get(data), fit))}
 
-    with tempfile.TemporaryDirectory() as scratch, mock.patch.dict(os.environ, _SWITCHES):
+    with tempfile.TemporaryDirectory() as scratch, mock.patch.dict(os.environ, switches):
         tune.Tuner(
             tune.with_resources(trial, tune.PlacementGroupFactory([resources])),
             tune_config=tune.TuneConfig(
