@@ -86,8 +86,8 @@ def test_a_worker_without_a_label_has_zero_loss_and_still_steps(assays):
 def test_graphs_of_several_classes(assays):
     options = {
         "data": {"label_columns": "element"},
-        "algo_config": {"readout": "max"},
-        "train_config": {"lr": 0.01, "split": {"method": "random", "val": 0.25}},
+        "algo_config": {"readout": "max", "dropout": 0, "hidden_dim": 32},
+        "train_config": {"lr": 0.01},
     }
     result = edgewise.train(assays, progress=False, **options)
     (row,) = edgewise.infer(result["model_id"], {"smiles": ["OCC1CC1"]}, {"return_prob": True})["predictions"]
