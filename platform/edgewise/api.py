@@ -3,8 +3,9 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from edgewise.cluster import jobs
 from edgewise.cluster.placement import has_cluster, require_cpus, usable_cpus
 from edgewise.console.progress import progress_display
 from edgewise.errors import UserError
@@ -85,6 +86,25 @@ def tune(
         from edgewise.workflows.sweep.run import Sweep
 
         return Sweep(place, listen, verbose, allow_code).start(checked)
+
+
+def submit(
+    command: Literal["train", "tune"],
+    request: Values | Reference | None = None,
+    *,
+    address: str,
+    workspace: str | None = None,
+    allow_code: bool = False,
+    **overrides: Any,
+) -> jobs.Job:
+    """Starts `train` or `tune` as a job on the Ray cluster whose job address is `address`, such as http://head:8265."""
+    place = Workspace.open(workspace)
+    settings = _staged(_settings(request, overrides, None), place)
+    is_search = command == "tune" or str(settings.get("model")).lower() == AUTO
+    checked = (build_sweep if is_search else build_request)(settings)
+    for variant in variants(checked):
+        require_code_allowed(variant, allow_code)
+    return jobs.Job(jobs.submit(command, checked, address, place, allow_code), address, place)
 
 
 def _settings(request: Values | Reference | None, overrides: Values, resume: str | None) -> Settings:

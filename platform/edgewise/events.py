@@ -1,7 +1,8 @@
 """What a running job tells whoever is watching it."""
 
+import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 
@@ -42,3 +43,21 @@ Listener = Callable[[Event], None]
 
 def ignore(event: Event) -> None:
     """The listener for callers that want no progress."""
+
+
+EVENTS_VARIABLE = "EDGEWISE_PROGRESS"
+"""With the value `json`, progress is a line of JSON for each event."""
+_KINDS: dict[str, type[Event]] = {"stage": Stage, "note": Note, "epoch": EpochDone, "trial": TrialDone}
+
+
+def event_line(event: Event) -> str:
+    return json.dumps({"event": next(name for name, kind in _KINDS.items() if isinstance(event, kind))} | asdict(event))
+
+
+def events_in(log: str) -> list[dict[str, Any]]:
+    """A line that is still being written is left for later."""
+    return [json.loads(line) for line in log.split("\n")[:-1] if line.startswith('{"event": ') and line.endswith("}")]
+
+
+def event_of(values: dict[str, Any]) -> Event:
+    return _KINDS[values["event"]](**{key: value for key, value in values.items() if key not in ("event", "seq")})

@@ -13,6 +13,7 @@ from edgewise.data.column_encoders import CODE_SIZES
 from edgewise.data.dataset import Part
 from edgewise.data.matrix_columns import matrix_of
 from edgewise.data.molecules import featurize
+from edgewise.data.smiles import binary_forms
 from tests.helpers import load
 from tests.samples import read_csv, write_csv
 
@@ -108,3 +109,8 @@ def test_a_damaged_benchmark_is_refused(public_data, tmp_path, name, text, messa
     (folder / name).write_text(text)
     with pytest.raises(UserError, match=f"{message}|names node"):
         load(path=folder)
+
+
+def test_helper_processes_keep_the_order_and_the_reasons():
+    smiles = [None, "C1CC", *("C" * (1 + number % 7) for number in range(5))] * 600
+    assert binary_forms(smiles, processes=3) == binary_forms(smiles[:7]) * 600

@@ -19,6 +19,7 @@ from torch_geometric.data import Data
 
 import edgewise
 from edgewise import UserError
+from edgewise.cluster.storage import Storage
 from edgewise.data.matrix_columns import as_dense, matrix_of
 from edgewise.workspace import Workspace
 from tests.helpers import free_port, load
@@ -95,7 +96,7 @@ def test_an_untrusted_certificate_is_refused(mirror, monkeypatch):
         load(name="BBBP")
 
 
-def test_a_table_on_s3_is_fetched_again_when_it_changes(monkeypatch):
+def test_s3_holds_tables_that_change_and_checkpoints(monkeypatch):
     server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
     settings = {
         "ACCESS_KEY_ID": "a",
@@ -113,6 +114,12 @@ def test_a_table_on_s3_is_fetched_again_when_it_changes(monkeypatch):
             assert load(path="s3://lab/in/assay.csv").entry.graphs == count
         with pytest.raises(UserError, match="nothing at"):
             load(path="s3://lab/absent.csv")
+        marker = Storage("s3://lab/checkpoints?region=us-east-1").mark()
+        assert marker.problem() is None
+        marker.remove()
+        assert marker.problem() == "it is not there"
+        with pytest.raises(UserError, match="Cannot write to s3://absent/x"):
+            Storage("s3://absent/x").mark()
     finally:
         server.stop()
 

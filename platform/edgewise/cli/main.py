@@ -12,16 +12,17 @@ from typing import Annotated, NoReturn
 import typer
 
 from edgewise import __version__
-from edgewise.cli import data, models, runs, servers
+from edgewise.cli import data, jobs, models, runs, servers
 from edgewise.cli.invocation import Invocation, Json, Verbose, WorkspaceName
 from edgewise.errors import UserError
 
 INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (runs.train, runs.tune, runs.infer, servers.serve, servers.ui):
+for command in (runs.train, runs.tune, runs.infer, jobs.submit, servers.serve, servers.ui):
     app.command()(command)
 app.add_typer(data.app, name="data")
+app.add_typer(jobs.app, name="jobs")
 app.add_typer(models.app, name="models")
 
 
@@ -54,18 +55,18 @@ def main() -> NoReturn:
             signal.signal(ending, signal.default_int_handler)
     try:
         if (status := app(prog_name="edgewise", obj=invocation, standalone_mode=False) or 0) == INTERRUPTED:
-            _fail(invocation, "Interrupted.", INTERRUPTED)
+            fail(invocation, "Interrupted.", INTERRUPTED)
         sys.exit(status)
     except UserError as error:
-        _fail(invocation, str(error), 2)
+        fail(invocation, str(error), 2)
     except typer.TyperException as error:
-        _fail(invocation, f"{error.format_message()} See --help.", 2)
+        fail(invocation, f"{error.format_message()} See --help.", 2)
     except Exception as error:
         traceback.print_exc()
-        _fail(invocation, f"{type(error).__name__}: {error}", 1)
+        fail(invocation, f"{type(error).__name__}: {error}", 1)
 
 
-def _fail(invocation: Invocation, message: str, status: int) -> NoReturn:
+def fail(invocation: Invocation, message: str, status: int) -> NoReturn:
     print(message if status == INTERRUPTED else f"Error: {message}", file=sys.stderr)
     if invocation.as_json:
         print(json.dumps({"success": False, "error": message}), file=invocation.output, flush=True)

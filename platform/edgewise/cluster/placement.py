@@ -39,7 +39,8 @@ def has_cluster(request: Request) -> bool:
 
 def uses_ray(request: Request) -> bool:
     resources = request.resources
-    return resources.runner == "ray" or resources.workers > 1 or resources.max_failures > 0 or has_cluster(request)
+    needs_ray = resources.workers > 1 or resources.max_failures > 0 or resources.storage is not None
+    return resources.runner == "ray" or needs_ray or has_cluster(request)
 
 
 def usable_cpus() -> int:

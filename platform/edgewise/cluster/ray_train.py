@@ -16,6 +16,7 @@ from ray.util.queue import Queue
 from edgewise.cluster.placement import WorkerShare
 from edgewise.cluster.process_group import FileRendezvous
 from edgewise.cluster.session import Session
+from edgewise.cluster.storage import Storage
 from edgewise.events import Listener, ignore
 from edgewise.tasks.contract import Assignment, Shard
 from edgewise.training.checkpoint import Checkpoint
@@ -27,9 +28,9 @@ if TYPE_CHECKING:
 
 
 def fit_on_ray(
-    assignment: Assignment, share: WorkerShare, session: Session, folder: Path, listen: Listener, limits: Limits
+    assignment: Assignment, share: WorkerShare, session: Session, storage: Storage, listen: Listener, limits: Limits
 ) -> Checkpoint:
-    """Checkpoints go under `folder`. If it holds some already, Ray Train goes on from the last."""
+    """If `storage` holds checkpoints already, Ray Train goes on from the last."""
     resources, backend = assignment.request.resources, "nccl" if share.gpus else "gloo"
     with _relay(listen) as events:
         trainer = _Trainer(
@@ -51,7 +52,7 @@ def fit_on_ray(
             ),
             run_config=ray.train.RunConfig(
                 name="ray",
-                storage_path=str(folder),
+                storage_path=storage.uri,
                 failure_config=ray.train.FailureConfig(max_failures=resources.max_failures),
                 checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),
             ),

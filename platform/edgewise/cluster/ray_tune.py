@@ -3,6 +3,7 @@
 import math
 import os
 import tempfile
+import uuid
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,10 @@ from ray.tune.search import Searcher
 
 from edgewise.cluster.placement import Capacity, WorkerShare
 from edgewise.cluster.session import Session
+from edgewise.cluster.storage import Storage
 from edgewise.cluster.trial_runners import Source, Work, attempt, fit_here
 from edgewise.events import ignore
+from edgewise.request.schema import Resources
 from edgewise.tasks.contract import Assignment
 from edgewise.training.checkpoint import Checkpoint
 from edgewise.training.context import Limits
@@ -73,7 +76,10 @@ class _SourceSearcher(Searcher):
         return {}
 
 
-def run_on_tune(workers: int, share: WorkerShare, session: Session, capacity: Capacity, source: Source) -> None:
+def run_on_tune(
+    wanted: Resources, share: WorkerShare, session: Session, capacity: Capacity, source: Source, folder: Path
+) -> None:
+    workers, storage = wanted.workers, Storage.of_run(wanted.storage, folder)
     slots = max(1, int(min(capacity.cpus // share.cpus, capacity.gpus if share.gpus else math.inf) // workers))
     # One more waits, or Tune would drop an idle actor. And all must be asked for at once, or only one would start.
     resources, most_at_once = {"CPU": share.cpus, "GPU": share.gpus}, slots + 1
@@ -85,7 +91,7 @@ def run_on_tune(workers: int, share: WorkerShare, session: Session, capacity: Ca
     def trial(config: dict[str, Any]) -> dict[str, Any]:
         torch.set_num_threads(share.threads)
         work, data = config["job"].content
-        fit = partial(_fit_nested, share, session) if workers > 1 else partial(fit_here, share)
+        fit = partial(_fit_nested, share, session, storage) if workers > 1 else partial(fit_here, share)
         return {"outcome": _Parcel(attempt(work, ray.get(data), fit))}
 
     with tempfile.TemporaryDirectory() as scratch, mock.patch.dict(os.environ, switches):
@@ -101,8 +107,13 @@ def run_on_tune(workers: int, share: WorkerShare, session: Session, capacity: Ca
         ).fit()
 
 
-def _fit_nested(share: WorkerShare, session: Session, assignment: Assignment, limits: Limits) -> Checkpoint:
+def _fit_nested(
+    share: WorkerShare, session: Session, storage: Storage, assignment: Assignment, limits: Limits
+) -> Checkpoint:
     from edgewise.cluster.ray_train import fit_on_ray
 
-    with tempfile.TemporaryDirectory(dir=session.scratch) as folder:
-        return fit_on_ray(assignment, share, session, Path(folder), ignore, limits)
+    own = storage.inside(uuid.uuid4().hex)
+    try:
+        return fit_on_ray(assignment, share, session, own, ignore, limits)
+    finally:
+        own.remove()

@@ -20,6 +20,7 @@ from edgewise.cluster.placement import (
     usable_cpus,
     uses_ray,
 )
+from edgewise.cluster.storage import Storage
 from edgewise.events import Listener, Stage
 from edgewise.inference.devices import choose_device
 from edgewise.request.schema import Request
@@ -27,6 +28,7 @@ from edgewise.tasks.contract import Assignment
 from edgewise.training.checkpoint import CHECKPOINT, Checkpoint
 from edgewise.training.context import Context, Limits
 from edgewise.training.loop import fit
+from edgewise.workspace import Workspace
 
 if TYPE_CHECKING:
     from edgewise.cluster.session import Session
@@ -48,7 +50,7 @@ def machine_capacity() -> Capacity:
 
 
 @contextmanager
-def open_runner(request: Request, listen: Listener, verbose: bool) -> Iterator[Runner]:
+def open_runner(request: Request, workspace: Workspace, listen: Listener, verbose: bool) -> Iterator[Runner]:
     if not uses_ray(request):
         share = share_of(request, machine_capacity())
         yield Runner("local", share, partial(_fit_here, share))
@@ -60,11 +62,23 @@ def open_runner(request: Request, listen: Listener, verbose: bool) -> Iterator[R
         if session.scratch is None and request.resources.cpus_per_worker is None:
             # A shared cluster's CPUs are not this run's to divide up.
             share = WorkerShare(1, share.gpus)
-        yield Runner(
-            "ray",
-            share,
-            lambda assignment, folder, report: fit_on_ray(assignment, share, session, folder, report, Limits()),
-        )
+        require_fit(request, share, session, workspace)
+
+        def fit_there(assignment: Assignment, folder: Path, report: Listener) -> Checkpoint:
+            return fit_on_ray(
+                assignment, share, session, Storage.of_run(request.resources.storage, folder), report, Limits()
+            )
+
+        yield Runner("ray", share, fit_there)
+
+
+def require_fit(request: Request, share: WorkerShare, session: "Session", workspace: Workspace) -> None:
+    """For work on Ray Train."""
+    from edgewise.cluster.preflight import require_room, require_shared
+
+    if session.scratch is None or request.resources.storage:
+        require_room(request.resources.workers, share)
+        require_shared(Storage(request.resources.storage or str(workspace.folder)), share)
 
 
 @contextmanager

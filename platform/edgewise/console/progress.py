@@ -1,5 +1,7 @@
 """A live bar in a terminal, and a line now and then in a log."""
 
+import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.status import Status
 from rich.text import Text
 
-from edgewise.events import EpochDone, Event, Listener, Note, Stage, TrialDone, ignore
+from edgewise.events import EVENTS_VARIABLE, EpochDone, Event, Listener, Note, Stage, TrialDone, event_line, ignore
 from edgewise.request.base import short_config
 
 _LOG_EVERY_S = 10
@@ -79,8 +81,26 @@ class _Display:
         self._live.update(self._live.task_ids[0], completed=event.epoch, description=figures)
 
 
+class _JsonLines:
+    """For a job's log, which is read whole at each poll, and so gets at most an epoch a second."""
+
+    def __init__(self) -> None:
+        self._logged_at = 0.0
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, EpochDone):
+            if time.monotonic() - self._logged_at < 1 and event.epoch < event.epochs:
+                return
+            self._logged_at = time.monotonic()
+        sys.stderr.write(event_line(event) + "\n")
+        sys.stderr.flush()
+
+
 @contextmanager
 def progress_display(enabled: bool = True) -> Iterator[Listener]:
+    if enabled and os.environ.get(EVENTS_VARIABLE) == "json":
+        yield _JsonLines()
+        return
     display = _Display(Console(stderr=True, highlight=False))
     try:
         yield display if enabled else ignore

@@ -1,6 +1,7 @@
 """From request files and `key.path=value` overrides to a checked request."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
@@ -119,6 +120,7 @@ def build_request(settings: Settings) -> Request:
         raise UserError("The keys under tune are for `edgewise tune`, or for model=auto.")
     refuse_idle_keys(request)
     require_files(request.data)
+    require_no_secret(request.resources.storage, "resources.storage")
     return request
 
 
@@ -140,5 +142,13 @@ def require_files(config: DataConfig) -> None:
     for key, source in sources_of(dict(config)):
         if is_remote(source) and not source.startswith("s3://"):
             raise UserError(f"data.{key}: a file is either local or on s3://. Download {source} first.")
+        require_no_secret(source, f"data.{key}")
         if not is_remote(source) and not split_member(source)[0].exists():
             raise UserError(f"data.{key}: there is no file or folder at {source}.")
+
+
+def require_no_secret(location: str | None, key: str) -> None:
+    if location and re.match(r"s3://[^/]*@", location):
+        raise UserError(
+            f"{key} holds credentials, and a request is stored with its run. Set AWS_ACCESS_KEY_ID instead."
+        )

@@ -312,12 +312,23 @@ class Resources(TypedByHand):
     cpus_per_worker: PositiveFloat | None = Field(None, description="Omitted: an equal share of the machine.")
     runner: Literal["auto", "local", "ray"] = Field("auto", description="`auto`: Ray for several workers or a cluster.")
     address: str | None = Field(None, description="A running Ray cluster. Omitted: `RAY_ADDRESS`, or an embedded one.")
+    storage: str | None = Field(
+        None,
+        description="For checkpoints: `s3://bucket/path`, or a folder that all nodes see. Omitted: the workspace.",
+    )
     max_failures: NonNegativeInt = Field(0, description="How often Ray Train restarts from the last checkpoint.")
+
+    @field_validator("storage")
+    @classmethod
+    def _is_shareable(cls, storage: str | None) -> str | None:
+        if storage is not None and not storage.startswith(("s3://", "/")):
+            raise ValueError("give s3://bucket/path, or a folder by its absolute path.")
+        return storage
 
     @model_validator(mode="after")
     def _local_is_one_process(self) -> Self:
-        if self.runner == "local" and (self.workers > 1 or self.address or self.max_failures):
-            raise ValueError("runner 'local' is one process: use runner 'auto' with workers, address or max_failures.")
+        if self.runner == "local" and (self.workers > 1 or self.address or self.storage or self.max_failures):
+            raise ValueError("runner 'local' is one process: workers, address, storage and max_failures need 'auto'.")
         return self
 
 

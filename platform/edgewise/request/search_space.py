@@ -5,7 +5,7 @@ from typing import Any
 
 from edgewise.errors import UserError
 from edgewise.request.base import dotted_items, validate
-from edgewise.request.parsing import Settings, nest, require_files, require_task
+from edgewise.request.parsing import Settings, nest, require_files, require_no_secret, require_task
 from edgewise.request.schema import Range, Request, TuneConfig
 from edgewise.request.scope import ENCODER_KEYS, idle_keys
 from edgewise.request.traits import AUTO
@@ -40,6 +40,7 @@ def build_sweep(settings: Settings) -> Request:
     require_task(given)
     request = validate(Request, {"tune": {}} | nest(given))
     _require_sound_space(request)
+    require_no_secret(request.resources.storage, "resources.storage")
     for trial in variants(request):
         require_files(trial.data)
     return request

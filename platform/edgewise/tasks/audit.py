@@ -63,7 +63,7 @@ def _repeated_graphs(dataset: Dataset, split: Split) -> Iterator[Finding]:
         return _overlaps(keys, training, split, "graphs are alike in shape and features to a training graph")
     shared = np.intersect1d(keys[training], keys[split.parts > Part.TRAIN])
     if (suspects := np.flatnonzero(is_among(keys, shared))).size:
-        from edgewise.data.molecules import canonical_form
+        from edgewise.data.smiles import canonical_form
 
         # Stereoisomers share a key, and are other molecules.
         forms = pa.array(map(canonical_form, graphs.column("smiles").take(suspects).to_pylist()))

@@ -22,7 +22,7 @@ class Training(Workflow):
         started, prepared = time.monotonic(), self.prepare(request, loaded)
         assignment, request, store = prepared.assignment, prepared.assignment.request, Store(self.workspace)
         with ExitStack() as tracking:
-            with open_runner(request, self.listen, self.verbose) as runner:
+            with open_runner(request, self.workspace, self.listen, self.verbose) as runner:
                 hardware = hardware_of(runner.name, runner.share, request)
                 tracked = self.tracked(
                     store, assignment.blueprint.name, effective_values(request), prepared, hardware, resume

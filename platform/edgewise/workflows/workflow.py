@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from edgewise.cluster.placement import WorkerShare, has_cluster, share_of, usable_cpus
 from edgewise.cluster.runner import machine_capacity
+from edgewise.cluster.storage import Storage
 from edgewise.data.catalog import Catalog, Loaded
 from edgewise.errors import UserError
 from edgewise.events import Listener, Note, Stage
@@ -98,6 +99,7 @@ class Workflow(ABC):
                 self.listen(Note(f"To go on from the last checkpoint: edgewise {command} --resume {run.run_id}"))
                 raise
         shutil.rmtree(folder)
+        Storage.of_run(prepared.assignment.request.resources.storage, folder).remove()
 
     @contextmanager
     def _claim(self, run_id: str) -> Iterator[Path]:

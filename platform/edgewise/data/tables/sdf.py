@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from edgewise.data.cell_values import TEXT, tidied
-from edgewise.data.molecules import smiles_of_block
 from edgewise.data.reading import Reading
+from edgewise.data.smiles import smiles_of_block
 from edgewise.data.sources.unpacking import read_utf8
 from edgewise.data.tables.rejections import reject
 from edgewise.data.tables.table import Origin, Table

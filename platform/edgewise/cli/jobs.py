@@ -1,0 +1,119 @@
+"""`submit`, and `jobs status`, `result`, `logs` and `stop`."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+from rich.console import Group
+from rich.text import Text
+
+from edgewise import api
+from edgewise.cli.invocation import AllowCode, Invocation, Json, Verbose, WorkspaceName
+from edgewise.cli.runs import RequestArguments, request_settings
+from edgewise.cluster.jobs import Job
+from edgewise.console import tables
+from edgewise.console.progress import progress_display
+from edgewise.errors import UserError
+from edgewise.events import Note
+
+app = typer.Typer(help="Follow and stop submitted jobs.", rich_markup_mode=None)
+JobId = Annotated[str, typer.Argument(metavar="JOB_ID")]
+Address = Annotated[str | None, typer.Option(metavar="URL", help="Omitted: where this workspace submitted it.")]
+
+
+class Command(StrEnum):
+    train = "train"
+    tune = "tune"
+
+
+def submit(
+    context: typer.Context,
+    command: Annotated[Command, typer.Argument(metavar="train|tune")],
+    address: Annotated[
+        str, typer.Option(metavar="URL", envvar="RAY_API_SERVER_ADDRESS", help="Like http://head:8265.")
+    ],
+    arguments: RequestArguments = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Show its progress, and then its result.")] = False,
+    allow_code: AllowCode = False,
+    as_json: Json = False,
+    verbose: Verbose = False,
+    workspace: WorkspaceName = None,
+) -> None:
+    """Run train or tune as a job on a Ray cluster. Code and local files go along."""
+    call: Invocation = context.obj
+    settings = request_settings(arguments or [])
+    job = api.submit(command.value, settings, address=address, workspace=call.workspace_name, allow_code=allow_code)
+    if not wait:
+        call.show({"job_id": job.job_id}, tables.facts_table)
+        return
+    with progress_display() as listen:
+        listen(Note(f"Job {job.job_id}. It goes on if you interrupt this; `edgewise jobs stop` ends it."))
+        ended = job.wait(listen)
+    _show_result(call, ended)
+
+
+def _show_result(call: Invocation, job: dict[str, Any]) -> None:
+    if job["status"] != "done":
+        reason = f": {job['result']['error']}" if job["result"] else "."
+        raise UserError(f"Job {job['job_id']} {'failed' if job['result'] else 'is ' + job['status']}{reason}")
+    shown = tables.training_result if "metrics" in job["result"] else tables.facts_table
+    call.show({"job_id": job["job_id"], "status": "done"} | job["result"], shown)
+
+
+@app.command()
+def status(
+    context: typer.Context,
+    job_id: JobId,
+    after_seq: Annotated[int, typer.Option(min=0, metavar="N", help="The last progress_cursor.")] = 0,
+    progress_limit: Annotated[int, typer.Option(min=1, metavar="N")] = 100,
+    address: Address = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+    workspace: WorkspaceName = None,
+) -> None:
+    """Show a job's status, and a page of its progress."""
+    call: Invocation = context.obj
+    found = Job(job_id, address, call.workspace).status(after_seq, progress_limit)
+    facts = {"status": found["job"]["status"]} | {key: found[key] for key in ("progress_cursor", "progress_has_more")}
+    call.show(found, lambda _: Group(tables.rows_table(found["progress"]), "", tables.facts_table(facts)))
+
+
+@app.command()
+def result(
+    context: typer.Context,
+    job_id: JobId,
+    address: Address = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+    workspace: WorkspaceName = None,
+) -> None:
+    """Show what a finished job gave."""
+    _show_result(context.obj, Job(job_id, address, context.obj.workspace).status()["job"])
+
+
+@app.command()
+def logs(
+    context: typer.Context,
+    job_id: JobId,
+    address: Address = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+    workspace: WorkspaceName = None,
+) -> None:
+    """Show all that a job has printed."""
+    text = Job(job_id, address, context.obj.workspace).logs()
+    context.obj.show({"logs": text}, lambda _: Text.from_ansi(text, overflow="fold"))
+
+
+@app.command()
+def stop(
+    context: typer.Context,
+    job_id: JobId,
+    address: Address = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+    workspace: WorkspaceName = None,
+) -> None:
+    """Stop a job. Its MLflow run ends, and it publishes no model."""
+    ended = Job(job_id, address, context.obj.workspace).stop()
+    context.obj.show({key: ended[key] for key in ("job_id", "status")}, tables.facts_table)
