@@ -28,6 +28,9 @@ format: install
 
 benchmark: install
 	$(BIN)/python benchmarks/quality.py
+	$(BIN)/python benchmarks/auto.py
+	$(BIN)/python benchmarks/sweep.py
+	$(BIN)/python benchmarks/loading.py
 
 # After upgrading packages in .venv and testing them. A local suffix such as +cpu would tie users to one build.
 constraints:
