@@ -24,7 +24,7 @@ ROWS = [
 """With the time budget in seconds, and the best published figure."""
 
 if __name__ == "__main__":
-    print("| Data | Validation | Test | Published | Best baseline | Model | Seconds |\n|---|---|---|---|---|---|---|")
+    print("| Data | Validation | Test | Published | Best baseline | Model |\n|---|---|---|---|---|---|")
     for name, task, path, budget, published in ROWS:
         if sys.argv[1:] and not any(word.lower() in name.lower() for word in sys.argv[1:]):
             continue
@@ -37,5 +37,5 @@ if __name__ == "__main__":
         )
         rival = f"{100 * (verdict['value'] - verdict['gain']):.1f} ({verdict['baseline']})"
         model = f"blend of {len(members)}" if members else result["model"]
-        cells = name, f"{val:.1f}", f"{test:.1f} ± {deviation:.1f}", published, rival, model, round(result["seconds"])
+        cells = name, f"{val:.1f}", f"{test:.1f} ± {deviation:.1f}", published, rival, model
         print("|", " | ".join(map(str, cells)), "|", flush=True)

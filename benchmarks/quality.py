@@ -112,7 +112,7 @@ ROWS = [
     Row("APPNP, CiteSeer", "accuracy", 71.5, partial(with_better_head, "cora_appnp", CITESEER)),
     Row("Autoencoder links, Cora", "ROC-AUC", 91.0, partial(on_own_split, "citeseer_gae", CORA, "seed")),
     Row("Autoencoder links, CiteSeer", "ROC-AUC", 89.5, partial(on_own_split, "citeseer_gae", CITESEER, "seed")),
-    Row("Default links, CiteSeer", "ROC-AUC", 89.5, partial(on_own_split, "citeseer_links", CITESEER, "seed")),
+    Row("GCN links, CiteSeer", "ROC-AUC", 89.5, partial(on_own_split, "citeseer_links", CITESEER, "seed")),
     Row("DGI probe, Cora", "accuracy", 82.3, partial(cora_probe, "graph_contrastive_learning")),
     Row("GRACE probe, Cora", "accuracy", 81.9, partial(cora_probe, "contrastive_learning")),
     Row("GraphMAE probe, Cora", "accuracy", 84.2, partial(cora_probe, "mask_autoencoding")),

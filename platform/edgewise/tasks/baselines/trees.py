@@ -22,6 +22,7 @@ from edgewise.tasks.targets.classes import Classes
 from edgewise.tasks.targets.quantities import Quantities
 
 _LEAST_VOTE = 0.005
+_THREADED_CELLS = 5 * 10**6
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Trees(Baseline):
         boosters = [text and lightgbm.Booster(model_str=text) for text in json.loads(fitted["trees"].tobytes())]
 
         def predict(rows: Matrix) -> np.ndarray:
-            options = {"raw_score": not self.effort.is_forest, "num_threads": torch.get_num_threads()}
+            options = {"raw_score": not self.effort.is_forest, "num_threads": _threads(rows)}
             found = np.column_stack(
                 [own.predict(rows, **options) if own else np.zeros(rows.shape[0]) for own in boosters]
             )
@@ -103,6 +104,11 @@ class Trees(Baseline):
             return Formula(lambda items: predict(_plain(describe(items))))
 
         return open_on
+
+
+def _threads(rows: Matrix) -> int:
+    """LightGBM's threads meet at every split, which on small data and a busy machine costs far more than it saves."""
+    return torch.get_num_threads() if rows.size > _THREADED_CELLS else 1
 
 
 def _plain(rows: Matrix) -> Matrix:
@@ -131,7 +137,7 @@ def _boost(
         "max_bin": 63,
         "min_data_in_bin": 1,
         "feature_pre_filter": False,
-        "num_threads": torch.get_num_threads(),
+        "num_threads": _threads(parts[0][0]),
         "deterministic": True,
         "force_row_wise": sparse.issparse(parts[0][0]),
         "force_col_wise": not sparse.issparse(parts[0][0]),
