@@ -58,7 +58,7 @@ def test_the_server_describes_itself(served, results):
     ("path", "content", "status", "message"),
     [
         ("/v1/node", b"{", 400, "not valid JSON"),
-        ("/v1/node", b"[" * 100_000, 400, "not valid JSON"),
+        ("/v1/node", b"[" * 100_000, 400, "nested too deeply"),
         ("/v1/node", b"[]", 400, "must be a mapping"),
         ("/v1/node", b'{"query": {"smiles": []}}', 400, "Unknown key 'query.smiles'"),
         ("/v1/node", b'{"model_id": "models:/other@alias"}', 404, "No node model"),

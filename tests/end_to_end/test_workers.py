@@ -12,7 +12,9 @@ from edgewise import UserError
 from edgewise.cluster.placement import WorkerShare
 from edgewise.cluster.ray_train import fit_on_ray
 from edgewise.cluster.session import ray_session
+from edgewise.cluster.storage import Storage
 from edgewise.events import ignore
+from edgewise.training.context import Limits
 from tests.helpers import command_json, fitted, prepared
 
 
@@ -26,7 +28,7 @@ def session():
 
 def fitted_by_two(session, folder, request, **overrides):
     assignment = prepared(request, resources={"workers": 2}, **overrides).assignment
-    return fit_on_ray(assignment, WorkerShare(cpus=0.5, gpus=0), session, folder, ignore)
+    return fit_on_ray(assignment, WorkerShare(cpus=0.5, gpus=0), session, Storage(str(folder)), ignore, Limits())
 
 
 @pytest.mark.parametrize(
