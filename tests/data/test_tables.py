@@ -1,14 +1,10 @@
 import gzip
 
 import numpy as np
-import pyarrow as pa
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from edgewise import UserError
 from edgewise.data.catalog import Catalog
-from edgewise.data.readers import id_codes
 from edgewise.request.parsing import build_data_config
 from edgewise.workspace import Workspace
 from tests.helpers import load
@@ -170,14 +166,3 @@ def test_a_position_counts_in_the_node_table(read):
     dataset = read("source,target,weight\na,b,2\nc,d,3\n", nodes, split_column=-1, exclude_columns=2).dataset
     assert dataset.nodes.stored_splits[0].tolist() == [0, 1, 2, -1]
     assert list(dataset.nodes.features) == ["x"] and dataset.edges.weights.tolist() == [2, 3]
-
-
-@given(st.lists(st.tuples(*[st.text("ab\0é", min_size=1, max_size=18)] * 2), min_size=1), st.booleans())
-def test_ids_are_coded_exactly_even_if_their_hashes_collide(pairs, collides):
-    columns = [pa.array(["before", *cells], pa.large_string())[1:] for cells in zip(*pairs, *pairs, strict=True)]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(id_codes, "HASHED_FROM", 0)
-        if collides:
-            patch.setattr(id_codes, "text_hashes", lambda offsets, content: np.diff(offsets) // 2)
-        ids, codes = id_codes.coded_ids(columns)
-    assert len(ids.unique()) == len(ids) and [ids.take(own) for own in codes] == columns

@@ -59,9 +59,7 @@ def text_bytes(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """The offsets of the texts, from 0, and their UTF-8 bytes end to end."""
     texts = texts.cast(pa.large_string())
     offsets = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, texts.offset * 8)
-    return offsets - offsets[0] if offsets[0] else offsets, np.frombuffer(texts.buffers()[2], np.uint8)[
-        offsets[0] : offsets[-1]
-    ]
+    return offsets - offsets[0], np.frombuffer(texts.buffers()[2], np.uint8)[offsets[0] : offsets[-1]]
 
 
 def _hash_values(digest: Any, values: pa.Array) -> None:
